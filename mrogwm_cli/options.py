@@ -1,0 +1,16 @@
+"""Options that several commands share."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+from tyro.conf import arg
+
+Seed = Annotated[int, arg(help="Seeds every random choice. 0 is kept for reported figures.")]
+Pool = Annotated[Literal["test", "validation", "training"], arg(help="The YCB objects to use.")]
+Objects = Annotated[Path | None, arg(help="A folder of meshes, in metres, to use for the pool.")]
+Model = Annotated[str, arg(help="The name of shipped weights, or the path of your own.")]
+Workers = Annotated[int, arg(help="Cores to use.")]
+Json = Annotated[Path | None, arg(help="Write the results to this file too.")]
+
+CORES = min(len(os.sched_getaffinity(0)), 8)

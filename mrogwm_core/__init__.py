@@ -1,0 +1,1 @@
+"""Perception, prediction, planning and control, free of ROS and of any simulator."""

@@ -1,0 +1,1 @@
+"""Goals, plans, limits and the 20 Hz follower."""

@@ -1,0 +1,1 @@
+"""The learned world model, its datasets and its training."""

@@ -1,0 +1,41 @@
+"""The pushing tool: a stick on a Franka hand. Its frame is at the tip, with z along the stick."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+
+from mrogwm_core.errors import require
+
+_PALM_M = 0.066  # from the hand's origin to the face that carries the stick
+
+
+@dataclass(frozen=True)
+class Tool:
+    hand_to_tip_m: float = 0.15
+    stick_radius_m: float = 0.008
+
+    def __post_init__(self) -> None:
+        require(0.08 <= self.hand_to_tip_m <= 0.5, "tool.hand_to_tip_m must be 0.08 to 0.5 m.")
+        require(0.003 <= self.stick_radius_m <= 0.02, "tool.stick_radius_m must be 0.003 to 0.02 m.")
+
+    def spheres(self) -> Float[np.ndarray, "spheres 4"]:
+        """(x, y, z, radius) of spheres that line the stick, the hand and the wrist from within."""
+        radius, hand = self.stick_radius_m, self.hand_to_tip_m
+        # The tip is flat, and its rim is what catches thin objects.
+        rim = 0.002
+        spheres = [(*xy, rim, rim) for xy in [(0, 0), *_ring(radius - rim, 12)]]
+        spheres += [(0, 0, up, radius) for up in np.arange(radius, hand - _PALM_M, 0.005)]
+        for above_palm, half_thickness in ((0.0, 0.018), (0.025, 0.024), (0.05, 0.029)):
+            ball = 0.009
+            up, x = hand - _PALM_M + above_palm + ball, half_thickness - ball
+            spheres += [(s * x, y, up, ball) for s in (-1, 1) for y in np.linspace(-0.092, 0.092, 19)]
+            spheres += [(0, s * 0.092, up, ball) for s in (-1, 1)]
+        for above_hand in (0.012, 0.04, 0.07):
+            spheres += [(*xy, hand + above_hand, 0.012) for xy in _ring(0.032, 12)]
+        return np.array(spheres) * (1, 1, -1, 1)
+
+
+def _ring(radius_m: float, count: int) -> list[tuple[float, float]]:
+    angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
+    return [(radius_m * np.cos(angle), radius_m * np.sin(angle)) for angle in angles]

@@ -1,0 +1,1 @@
+"""Keypoint iCEM over the world model."""

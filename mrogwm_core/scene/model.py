@@ -1,0 +1,60 @@
+"""The object-centric Gaussian scene, and its saved form."""
+
+from dataclasses import asdict, dataclass
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float
+
+from mrogwm_core.geometry.poses import Pose
+from mrogwm_core.geometry.tool import Tool
+from mrogwm_core.storage import Format, prefixed, under
+
+_SCENE = Format("mrogwm scene", 1)
+_MIN_SOLID_OPACITY = 0.1
+
+
+@dataclass(frozen=True)
+class ObjectModel:
+    """One rigid object, in its own frame. Gaussians 5a to 5a + 4 come from anchor a."""
+
+    T_base_object: Pose  # when it was scanned
+    anchors: Float[np.ndarray, "anchors 3"]
+    latents: Float[np.ndarray, "anchors 32"]  # 16 spatial, then 16 of colour
+    centres: Float[np.ndarray, "gaussians 3"]
+    axes_u: Float[np.ndarray, "gaussians 3"]  # one standard deviation long; u x v points outward
+    axes_v: Float[np.ndarray, "gaussians 3"]
+    opacities: Float[np.ndarray, "gaussians"]
+    rgb: Float[np.ndarray, "gaussians 3"]
+
+    def surface(self) -> tuple[Float[np.ndarray, "points 3"], Float[np.ndarray, "points 3"]]:
+        """Centres and outward unit normals of the Gaussians that the fit did not fade out."""
+        solid = self.opacities >= min(_MIN_SOLID_OPACITY, np.median(self.opacities))
+        normals = np.cross(self.axes_u[solid], self.axes_v[solid])
+        return self.centres[solid], normals / np.linalg.norm(normals, axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Scene:
+    objects: dict[str, ObjectModel]
+    table_z_m: float
+    tool: Tool
+    revision: int = 0
+
+    def to_bytes(self) -> bytes:
+        arrays = {}
+        for i, model in enumerate(self.objects.values()):
+            arrays.update(prefixed(str(i), vars(model)))
+        return _SCENE.encode(
+            arrays,
+            names=list(self.objects),
+            table_z_m=self.table_z_m,
+            tool=asdict(self.tool),
+            revision=self.revision,
+        )
+
+    @classmethod
+    def from_bytes(cls, data: bytes, source: str) -> Self:
+        arrays, header = _SCENE.decode(data, source)
+        objects = {name: ObjectModel(**under(str(i), arrays)) for i, name in enumerate(header["names"])}
+        return cls(objects, header["table_z_m"], Tool(**header["tool"]), header["revision"])

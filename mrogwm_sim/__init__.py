@@ -1,0 +1,1 @@
+"""The ManiSkill table, its objects and cameras, data collection and evaluation."""

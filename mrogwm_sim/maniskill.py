@@ -1,0 +1,76 @@
+"""A ManiSkill environment with collision shapes only, which therefore needs no Vulkan."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+
+from mrogwm_core.resources import cache_dir
+from mrogwm_core.storage import write_atomically
+from mrogwm_sim import table
+from mrogwm_sim.objects import Shape
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")  # on import, SAPIEN warns of the Vulkan that we never use
+    import sapien
+    from mani_skill.agents.registration import register_agent
+    from mani_skill.agents.robots.panda.panda_stick import PandaStick
+    from mani_skill.envs.sapien_env import BaseEnv
+
+
+def _urdf_without_visuals() -> Path:
+    source = Path(PandaStick.urdf_path)
+    robot = ElementTree.parse(source).getroot()
+    for link in robot.iter("link"):
+        for visual in link.findall("visual"):
+            link.remove(visual)
+    for mesh in robot.iter("mesh"):
+        mesh.set("filename", str(source.parent / mesh.attrib["filename"]))
+    # The URDF names files of this install, so each install has its own.
+    folder = cache_dir("robots") / source.parent.relative_to(source.anchor)
+    write_atomically(folder / source.name, ElementTree.tostring(robot))
+    write_atomically(folder / f"{source.stem}.srdf", source.with_suffix(".srdf").read_bytes())
+    return folder / source.name
+
+
+@register_agent()
+class _BarePandaStick(PandaStick):
+    uid = "mrogwm_panda_stick"
+    urdf_path = str(_urdf_without_visuals())
+
+
+class TableEnv(BaseEnv):
+    SUPPORTED_REWARD_MODES = ("none",)
+
+    def __init__(self, shapes: Sequence[Shape]) -> None:
+        self._shapes = shapes
+        super().__init__(
+            robot_uids=_BarePandaStick.uid,
+            obs_mode="none",
+            control_mode="pd_joint_pos_vel",
+            sim_backend="physx_cpu",
+            render_backend="none",
+            sim_config={"sim_freq": table.PHYSICS_HZ, "control_freq": table.CONTROL_HZ},
+        )
+
+    def _load_agent(self, options: dict[str, Any]) -> None:
+        super()._load_agent(options, sapien.Pose())
+
+    def _load_scene(self, options: dict[str, Any]) -> None:
+        material = sapien.physx.PhysxMaterial(table.FRICTION, table.FRICTION, 0.0)
+        builder = self.scene.create_actor_builder()
+        builder.add_box_collision(half_size=table.TABLE_BOX_HALF_M, material=material)
+        builder.initial_pose = sapien.Pose(table.TABLE_BOX_CENTRE_M)
+        builder.build_static("table")
+        self.bodies = []
+        for shape in self._shapes:
+            body = sapien.physx.PhysxRigidDynamicComponent()
+            for hull in shape.hulls:
+                part = sapien.physx.PhysxCollisionShapeConvexMesh(hull, np.ones(3), material)
+                part.set_density(table.DENSITY_KG_M3)
+                body.attach(part)
+            self.scene.sub_scenes[0].add_entity(sapien.Entity().add_component(body))
+            self.bodies.append(body)
