@@ -1,15 +1,17 @@
 """Commands that make datasets and weights."""
 
+import json
 from pathlib import Path
+from typing import Literal
 
-from mrogwm_cli.options import CORES, Objects, Pool, Seed, Workers
+from mrogwm_cli.options import CORES, Objects, Pool, Seed, Workers, require_positive
 from mrogwm_core.errors import require
 
 
 def collect(
     out: Path = Path("data/training"),
-    scenes: int = 480,
-    layouts: int = 30,
+    scenes: int = 640,
+    layouts: int = 25,
     seed: Seed = 1,
     pool: Pool = "training",
     objects: Objects = None,
@@ -28,7 +30,33 @@ def collect(
 
     require(seed > 0, "--seed must be positive: 0 is kept for reported figures.")
     require(pool != "test" or objects, "Test objects never enter a dataset. Choose another --pool.")
-    require(0 < scenes <= 100_000 and layouts > 0, "--scenes must be 1 to 100000, and --layouts positive.")
+    require_positive(scenes=scenes, layouts=layouts, workers=workers)
+    require(scenes <= 100_000, "A dataset holds at most 100000 scenes.")
     collection = Collection(out, tuple(mesh_files(pool, objects)), layouts, seed)
     frames = sum(run_jobs(collection.collect_scene, range(scenes), workers, "Scenes"))
     print(f"{out} holds {frames} frames of {scenes} scenes.")
+
+
+def train(
+    data: Path = Path("data/training"),
+    out: Path = Path("out/contact.safetensors"),
+    validation: Path | None = None,
+    steps: int | None = None,
+    seed: Seed = 1,
+    device: Literal["auto", "cpu", "cuda"] = "auto",
+) -> None:
+    """Train the `contact` world model on a collected dataset.
+
+    Args:
+        data: A folder from `mrogwm collect`.
+        out: The weights. A checkpoint is kept beside them, so running the command again resumes.
+        validation: Another such folder, of other objects, to score on as training goes.
+        steps: In place of the number that made the shipped weights.
+        device: Where the network runs.
+    """
+    from mrogwm_core.dynamics.training import TrainingSettings, train_network
+
+    settings = TrainingSettings(TrainingSettings.steps if steps is None else steps, seed=seed)
+    card = train_network(data, validation, out, settings, device)
+    print(json.dumps(card, indent=1))
+    print(f"Use the weights with --model {out}")

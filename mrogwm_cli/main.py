@@ -5,11 +5,17 @@ from collections.abc import Callable
 
 import tyro
 
-from mrogwm_cli import learn
+from mrogwm_cli import learn, measure, simulate
 from mrogwm_core.errors import InputError
 
 _COMMANDS: dict[str, Callable[..., int | None]] = {
+    "demo": simulate.demo,
+    "ros up": simulate.ros_up,
     "collect": learn.collect,
+    "train": learn.train,
+    "eval planning": measure.eval_planning,
+    "eval prediction": measure.eval_prediction,
+    "bench rollouts": measure.bench_rollouts,
 }
 
 

@@ -6,6 +6,9 @@ from typing import Annotated, Literal
 
 from tyro.conf import arg
 
+from mrogwm_core.errors import require
+
+Task = Annotated[Literal["push"], arg(help="push: bring one object to a point.")]
 Seed = Annotated[int, arg(help="Seeds every random choice. 0 is kept for reported figures.")]
 Pool = Annotated[Literal["test", "validation", "training"], arg(help="The YCB objects to use.")]
 Objects = Annotated[Path | None, arg(help="A folder of meshes, in metres, to use for the pool.")]
@@ -14,3 +17,8 @@ Workers = Annotated[int, arg(help="Cores to use.")]
 Json = Annotated[Path | None, arg(help="Write the results to this file too.")]
 
 CORES = min(len(os.sched_getaffinity(0)), 8)
+
+
+def require_positive(**counts: int) -> None:
+    for name, count in counts.items():
+        require(count > 0, f"--{name} must be positive.")

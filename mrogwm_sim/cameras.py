@@ -20,10 +20,10 @@ ROBOT_LABEL = 255
 _LIGHT_BASE = np.array([0.36, 0.48, 0.8], np.float32)
 
 
-def scan_poses() -> list[Pose]:
+def scan_poses(start_deg: float = 0.0) -> list[Pose]:
     """T_base_camera of the benchmark's 32 views, in one turn round the table."""
     poses = []
-    for i, azimuth in enumerate(np.linspace(0, 2 * np.pi, 32, endpoint=False)):
+    for i, azimuth in enumerate(np.radians(start_deg + np.arange(0, 360, 360 / 32))):
         elevation = np.radians(60 if i % 2 else 30)
         direction = np.array([np.cos(azimuth), np.sin(azimuth), np.tan(elevation)])
         poses.append(look_at(TABLE_CENTRE_M + 0.4 * np.cos(elevation) * direction, TABLE_CENTRE_M))
@@ -54,7 +54,10 @@ class RayCaster:
         self._solids = []
         for label, shape in enumerate(shapes, start=1):
             rng = np.random.default_rng(zlib.crc32(shape.name.encode()))
-            colour, waves = rng.permutation([0.8, rng.uniform(0.2, 0.8), 0.2]), rng.normal(0, 90, (3, 3))
+            colour, waves = (
+                rng.permutation([0.8, rng.uniform(0.2, 0.8), 0.2]),
+                rng.normal(0, 90, (3, 3)),
+            )
             self._solids.append(_solid(shape.mesh, label, colour, waves))
         self._solids += [_solid(m, ROBOT_LABEL, np.full(3, 0.95), np.zeros((3, 3))) for m in links]
 

@@ -9,19 +9,15 @@ import numpy as np
 from mrogwm_core.control.kinematics import R_BASE_TOOL_DOWN
 from mrogwm_core.dynamics.dataset import Trajectories, shard_paths
 from mrogwm_core.errors import InputError, require
-from mrogwm_core.geometry.poses import Point
 from mrogwm_core.scene.settings import SceneSettings
 from mrogwm_core.storage import write_atomically
-from mrogwm_core.timing import CONTROL_PERIOD_S, HISTORY, MODEL_STEP_S
+from mrogwm_core.timing import MODEL_STEP_S
 from mrogwm_sim.capture import scan
 from mrogwm_sim.layouts import draw_layout
 from mrogwm_sim.objects import Shape, load_shape
-from mrogwm_sim.random_pushes import RandomPusher
-from mrogwm_sim.table import TABLE_CENTRE_M
-from mrogwm_sim.world import ObjectPoses, World, upright_tool
+from mrogwm_sim.random_pushes import Frame, record_pushes
+from mrogwm_sim.world import World
 
-_STEPS_PER_LAYOUT = 50
-_JAMMED_M = 0.015
 _OBJECT_COUNTS = (1, 2, 3, 1, 2, 4, 3, 5)  # small scenes give the most contact per second
 
 
@@ -51,7 +47,10 @@ class Collection:
         return len(trajectories.run)
 
     def _shapes(self, objects: list[int], scales: list[list[float]]) -> list[Shape]:
-        return [load_shape(self.meshes[i]).scaled(np.array(s)) for i, s in zip(objects, scales, strict=True)]
+        return [
+            load_shape(self.meshes[i]).scaled(np.array(s))
+            for i, s in zip(objects, scales, strict=True)
+        ]
 
     def _simulate(self, index: int, source: dict[str, object]) -> Trajectories:
         rng = np.random.default_rng([self.seed, index])
@@ -65,7 +64,8 @@ class Collection:
             except InputError:  # these objects do not fit together, or never stop rolling
                 continue
             poses, tips, targets = (
-                np.array(column, np.float32) for column in zip(*(f for run in runs for f in run), strict=True)
+                np.array(column, np.float32)
+                for column in zip(*(f for run in runs for f in run), strict=True)
             )
             run = np.repeat(np.arange(len(runs)), [len(run) for run in runs])
             source = {**source, "objects": objects, "scales": scales}
@@ -84,9 +84,6 @@ def _draw_scale(shape: Shape, rng: np.random.Generator) -> list[float]:
     return (size * stretch).tolist()
 
 
-Frame = tuple[ObjectPoses, Point, Point]  # the objects, the tip and the tip's target
-
-
 def _push_layouts(world: World, layouts: int, rng: np.random.Generator) -> Iterator[list[Frame]]:
     T_base_objects = draw_layout(world, rng, attempts=30)
     # Later layouts keep the same faces down, so that the one scan shows what a scan of them would.
@@ -94,21 +91,4 @@ def _push_layouts(world: World, layouts: int, rng: np.random.Generator) -> Itera
     for layout in range(layouts):
         if layout:
             T_base_objects = draw_layout(world, rng, keep=resting, attempts=30)
-        yield _push(world, T_base_objects, rng)
-
-
-def _push(world: World, T_base_objects: ObjectPoses, rng: np.random.Generator) -> list[Frame]:
-    pusher = RandomPusher(world.shapes, T_base_objects, rng)
-    target = pusher.p_base_target
-    world.place_tool(target)
-    frames = [(T_base_objects, target, target)] * HISTORY
-    for _ in range(_STEPS_PER_LAYOUT):
-        start, target = target, pusher.advance(T_base_objects)
-        for p_base_tip in np.linspace(start, target, round(MODEL_STEP_S / CONTROL_PERIOD_S) + 1)[1:]:
-            world.step(upright_tool(p_base_tip))
-        T_base_objects, p_base_tip = world.T_base_objects(), world.T_base_tool()[:3, 3]
-        strayed = np.linalg.norm(T_base_objects[:, :3, 3] - TABLE_CENTRE_M, axis=1).max() > 0.42
-        if strayed or np.linalg.norm(p_base_tip - target) > _JAMMED_M:
-            break
-        frames.append((T_base_objects, p_base_tip, target))
-    return frames
+        yield record_pushes(world, T_base_objects, rng)

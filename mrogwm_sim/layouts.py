@@ -70,7 +70,9 @@ def _settle(world: World, T_base_objects: ObjectPoses) -> ObjectPoses:
 
 
 def _stand_as_scanned(world: World) -> list[bool]:
-    apart = [(0.8, 0.5 * (i % 5) - 1.0, -s.outer_hull.bounds[0, 2]) for i, s in enumerate(world.shapes)]
+    apart = [
+        (0.8, 0.5 * (i % 5) - 1.0, -s.outer_hull.bounds[0, 2]) for i, s in enumerate(world.shapes)
+    ]
     before = make_pose(np.eye(3), np.array(apart))
     _, turn_rad = displacement(before, _settle(world, before))
     return list(turn_rad < np.radians(20))

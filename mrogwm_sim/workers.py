@@ -6,17 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import TypeVar
 
-import torch
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
+
+from mrogwm_core.threads import use_one_thread
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
-
-
-def use_one_thread() -> None:
-    torch.set_num_threads(1)
-    threadpool_limits(1)
 
 
 def _start_worker() -> None:

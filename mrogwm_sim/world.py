@@ -56,7 +56,9 @@ class World:
         # With the velocity fed forward, aiming at the period's middle leaves no mean lag.
         middles_rad = (start_rad + self._q_rad) / 2
         speeds_rad_s = (self._q_rad - start_rad) * CONTROL_HZ
-        for joint, middle_rad, speed_rad_s in zip(self._joints, middles_rad, speeds_rad_s, strict=True):
+        for joint, middle_rad, speed_rad_s in zip(
+            self._joints, middles_rad, speeds_rad_s, strict=True
+        ):
             joint.set_drive_target(float(middle_rad))
             joint.set_drive_velocity_target(float(speed_rad_s))
         for _ in range(PHYSICS_HZ // CONTROL_HZ):
@@ -70,6 +72,9 @@ class World:
 
     def T_base_links(self) -> Float[np.ndarray, "links 4 4"]:
         return np.array([_matrix(link.entity_pose) for link in self._links])
+
+    def T_base_solids(self) -> Float[np.ndarray, "objects+links 4 4"]:
+        return np.concatenate([self.T_base_objects(), self.T_base_links()])
 
     def joint_state(self) -> tuple[kinematics.Joints, kinematics.Joints]:
         """Positions [rad] and velocities [rad/s]."""

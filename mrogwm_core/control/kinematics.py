@@ -31,7 +31,24 @@ R_BASE_TOOL_DOWN = np.diag([1.0, -1.0, -1.0])
 @njit(cache=True)
 def _link(x: float, y: float, z: float, roll: float, turn: float) -> Pose:
     cr, sr, ct, st = np.cos(roll), np.sin(roll), np.cos(turn), np.sin(turn)
-    entries = (ct, -st, 0.0, x, cr * st, cr * ct, -sr, y, sr * st, sr * ct, cr, z, 0.0, 0.0, 0.0, 1.0)
+    entries = (
+        ct,
+        -st,
+        0.0,
+        x,
+        cr * st,
+        cr * ct,
+        -sr,
+        y,
+        sr * st,
+        sr * ct,
+        cr,
+        z,
+        0.0,
+        0.0,
+        0.0,
+        1.0,
+    )
     return np.array(entries).reshape(4, 4)
 
 

@@ -1,6 +1,7 @@
 """Where the tool's tip may go."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from jaxtyping import Float
@@ -8,13 +9,15 @@ from jaxtyping import Float
 from mrogwm_core.errors import require
 from mrogwm_core.geometry.poses import Points
 
+_CLEARANCE_M = 0.003
+
 
 @dataclass(frozen=True)
 class Workspace:
     """A box in the base frame, cut to the radius that the arm reaches with the stick upright."""
 
     min_m: tuple[float, float, float] = (0.29, -0.45, 0.003)
-    max_m: tuple[float, float, float] = (0.80, 0.45, 0.20)
+    max_m: tuple[float, float, float] = (0.80, 0.45, 0.50)
     reach_m: float = 0.80
 
     def __post_init__(self) -> None:
@@ -26,6 +29,14 @@ class Workspace:
             np.linalg.norm(self._nearest_base()) < self.reach_m < 1.0,
             f"workspace.reach_m {self.reach_m} must reach into the box and be under 1 m.",
         )
+
+    def above(self, table_z_m: float) -> Self:
+        """The part that is clear of the table, wherever the box was put."""
+        floor_m = max(self.min_m[2], table_z_m + _CLEARANCE_M)
+        require(
+            floor_m < self.max_m[2], f"the table, at z = {table_z_m:.3f} m, is above the workspace"
+        )
+        return replace(self, min_m=(*self.min_m[:2], floor_m))
 
     def _nearest_base(self) -> Float[np.ndarray, "2"]:
         return np.clip(0.0, self.min_m[:2], self.max_m[:2])

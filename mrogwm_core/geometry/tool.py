@@ -17,7 +17,9 @@ class Tool:
 
     def __post_init__(self) -> None:
         require(0.08 <= self.hand_to_tip_m <= 0.5, "tool.hand_to_tip_m must be 0.08 to 0.5 m.")
-        require(0.003 <= self.stick_radius_m <= 0.02, "tool.stick_radius_m must be 0.003 to 0.02 m.")
+        require(
+            0.003 <= self.stick_radius_m <= 0.02, "tool.stick_radius_m must be 0.003 to 0.02 m."
+        )
 
     def spheres(self) -> Float[np.ndarray, "spheres 4"]:
         """(x, y, z, radius) of spheres that line the stick, the hand and the wrist from within."""
@@ -29,7 +31,9 @@ class Tool:
         for above_palm, half_thickness in ((0.0, 0.018), (0.025, 0.024), (0.05, 0.029)):
             ball = 0.009
             up, x = hand - _PALM_M + above_palm + ball, half_thickness - ball
-            spheres += [(s * x, y, up, ball) for s in (-1, 1) for y in np.linspace(-0.092, 0.092, 19)]
+            spheres += [
+                (s * x, y, up, ball) for s in (-1, 1) for y in np.linspace(-0.092, 0.092, 19)
+            ]
             spheres += [(0, s * 0.092, up, ball) for s in (-1, 1)]
         for above_hand in (0.012, 0.04, 0.07):
             spheres += [(*xy, hand + above_hand, 0.012) for xy in _ring(0.032, 12)]

@@ -27,7 +27,10 @@ class _Target:
 
 
 def fit(
-    field: AnchorField, gaussian_labels: Int[np.ndarray, "gaussians"], views: Sequence[View], steps: int
+    field: AnchorField,
+    gaussian_labels: Int[np.ndarray, "gaussians"],
+    views: Sequence[View],
+    steps: int,
 ) -> None:
     """One view a step. The loss is on colour, depth and the rendered object ids."""
     labels = torch.tensor(np.unique(gaussian_labels))
@@ -50,7 +53,10 @@ def fit(
 def _target(view: View, labels: np.ndarray) -> _Target:
     rows, columns = np.nonzero(np.isin(view.labels, labels))
     view = view.cropped(
-        *(slice(max(i.min() - _MARGIN_PIXELS, 0), i.max() + _MARGIN_PIXELS + 1) for i in (rows, columns))
+        *(
+            slice(max(i.min() - _MARGIN_PIXELS, 0), i.max() + _MARGIN_PIXELS + 1)
+            for i in (rows, columns)
+        )
     )
     on_object = np.isin(view.labels, labels)
     off_object = view.labels == BACKGROUND
@@ -68,5 +74,7 @@ def _loss(rendering: Rendering, target: _Target, labels: Int[Tensor, "objects"])
     colour_error = (rgb - target.rgb).abs().mean(dim=-1)
     # Saturating, as a pixel on a depth edge can be wrong by the whole step.
     depth_error = torch.log1p(_DEPTH_WEIGHT_PER_M * miss_m.abs()) * measured
-    error = (colour_error + depth_error) * target.on_object + 0.3 * id_error * (target.on_object | empty)
+    error = (colour_error + depth_error) * target.on_object + 0.3 * id_error * (
+        target.on_object | empty
+    )
     return error.sum() / target.on_object.sum()

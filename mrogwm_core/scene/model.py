@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from mrogwm_core.geometry.poses import Pose
 from mrogwm_core.geometry.tool import Tool
@@ -29,9 +29,18 @@ class ObjectModel:
 
     def surface(self) -> tuple[Float[np.ndarray, "points 3"], Float[np.ndarray, "points 3"]]:
         """Centres and outward unit normals of the Gaussians that the fit did not fade out."""
-        solid = self.opacities >= min(_MIN_SOLID_OPACITY, np.median(self.opacities))
+        solid = self._solid()
         normals = np.cross(self.axes_u[solid], self.axes_v[solid])
         return self.centres[solid], normals / np.linalg.norm(normals, axis=1, keepdims=True)
+
+    def outline(self) -> Float[np.ndarray, "points 3"]:
+        """Points on those Gaussians' rims, which reach the edges that centres stop short of."""
+        solid = self._solid()
+        rims = np.array([self.axes_u, -self.axes_u, self.axes_v, -self.axes_v])[:, solid]
+        return (self.centres[solid] + 0.6 * rims).reshape(-1, 3)
+
+    def _solid(self) -> Bool[np.ndarray, "gaussians"]:
+        return self.opacities >= min(_MIN_SOLID_OPACITY, np.median(self.opacities))
 
 
 @dataclass(frozen=True)
@@ -56,5 +65,7 @@ class Scene:
     @classmethod
     def from_bytes(cls, data: bytes, source: str) -> Self:
         arrays, header = _SCENE.decode(data, source)
-        objects = {name: ObjectModel(**under(str(i), arrays)) for i, name in enumerate(header["names"])}
+        objects = {
+            name: ObjectModel(**under(str(i), arrays)) for i, name in enumerate(header["names"])
+        }
         return cls(objects, header["table_z_m"], Tool(**header["tool"]), header["revision"])

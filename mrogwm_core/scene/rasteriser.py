@@ -74,7 +74,9 @@ def _footprints(
 
 class _Blend(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, splats: Tensor, features: Tensor, layout: tuple[np.ndarray, ...]) -> Tensor:
+    def forward(
+        ctx: Any, splats: Tensor, features: Tensor, layout: tuple[np.ndarray, ...]
+    ) -> Tensor:
         ctx.inputs = (splats.detach().double().numpy(), features.detach().double().numpy(), *layout)
         ctx.image = blending.blend(*ctx.inputs)
         return torch.tensor(ctx.image, dtype=features.dtype)
@@ -85,4 +87,8 @@ class _Blend(torch.autograd.Function):
         d_splats, d_features = blending.blend_backward(
             *ctx.inputs, ctx.image, d_image.double().contiguous().numpy()
         )
-        return torch.from_numpy(d_splats).to(d_image), torch.from_numpy(d_features).to(d_image), None
+        return (
+            torch.from_numpy(d_splats).to(d_image),
+            torch.from_numpy(d_features).to(d_image),
+            None,
+        )

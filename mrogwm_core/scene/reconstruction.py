@@ -31,20 +31,28 @@ def reconstruct(
     views: Sequence[View], objects: Mapping[str, Sighting], tool: Tool, settings: SceneSettings
 ) -> Scene:
     require(objects, "no view shows an object")
-    require(len(objects) <= MAX_OBJECTS, f"{len(objects)} objects exceed the limit of {MAX_OBJECTS}")
+    require(
+        len(objects) <= MAX_OBJECTS, f"{len(objects)} objects exceed the limit of {MAX_OBJECTS}"
+    )
     labels = [sighting.label for sighting in objects.values()]
     cloud = labelled_cloud(views, labels)
     seeds = []
     for name, (label, _) in objects.items():
         own = cloud.labels == label
-        require(own.sum() >= _MIN_POINTS, f"the views show next to nothing of {name} (label {label})")
+        require(
+            own.sum() >= _MIN_POINTS, f"the views show next to nothing of {name} (label {label})"
+        )
         size_m = np.ptp(cloud.p_base[own], axis=0).max()
         require(
             size_m <= _MAX_SIZE_M,
             f"{name} (label {label}) spans {size_m:.2f} m, over the limit of {_MAX_SIZE_M} m: "
             "check its mask, the depth's unit and the camera poses",
         )
-        seeds.append(seed_anchors(cloud.p_base[own], cloud.p_base_eye[own], cloud.rgb[own], settings.anchor_m))
+        seeds.append(
+            seed_anchors(
+                cloud.p_base[own], cloud.p_base_eye[own], cloud.rgb[own], settings.anchor_m
+            )
+        )
     anchor_labels = np.repeat(labels, [len(seed.p_anchor) for seed in seeds])
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)

@@ -1,0 +1,140 @@
+"""Commands that measure, by the protocol of docs/benchmark.md."""
+
+import json as json_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from rich import print as show
+from rich.table import Table
+
+from mrogwm_cli.options import (
+    CORES,
+    Json,
+    Model,
+    Objects,
+    Pool,
+    Seed,
+    Task,
+    Workers,
+    require_positive,
+)
+
+if TYPE_CHECKING:
+    from mrogwm_sim.benchmark import Benchmark
+
+
+def eval_planning(
+    task: Task = "push",
+    episodes: int = 200,
+    objects_per_scene: int | None = None,
+    proposals: Literal["surface", "gaussian"] = "surface",
+    rollouts: int | None = None,
+    seed: Seed = 0,
+    pool: Pool = "test",
+    objects: Objects = None,
+    model: Model = "contact",
+    workers: Workers = CORES,
+    json: Json = None,
+) -> None:
+    """Measure how often and how fast the planner reaches its goals.
+
+    Args:
+        episodes: They take turns on 40 scenes.
+        objects_per_scene: In place of 1 to 5 in turn.
+        proposals: Where the search's new candidates come from.
+        rollouts: Candidates in each of the search's iterations.
+    """
+    from mrogwm_core.planning.settings import PlannerSettings
+    from mrogwm_sim.evaluation.planning import PlanningEvaluation
+
+    require_positive(episodes=episodes, workers=workers)
+    settings = PlannerSettings(
+        PlannerSettings.rollouts if rollouts is None else rollouts, proposals=proposals
+    )
+    benchmark = _benchmark(pool, objects, seed, objects_per_scene)
+    report = PlanningEvaluation(benchmark, episodes, model, settings).run(workers)
+    _show_values(
+        f"{task}, {episodes} episodes", {k: v for k, v in report.items() if k != "episodes"}
+    )
+    _save(report, json)
+
+
+def eval_prediction(
+    scenes: int = 100,
+    seed: Seed = 0,
+    pool: Pool = "test",
+    objects: Objects = None,
+    model: Model = "contact",
+    workers: Workers = CORES,
+    json: Json = None,
+) -> None:
+    """Measure the world model's errors beside three baselines.
+
+    Args:
+        scenes: Each has three random trajectories.
+    """
+    from mrogwm_sim.evaluation.prediction import PredictionEvaluation
+
+    require_positive(scenes=scenes, workers=workers)
+    report = PredictionEvaluation(_benchmark(pool, objects, seed), model).run(scenes, workers)
+    for horizon in ("0.4", "2.4"):
+        columns = ("median [m]", "mean [m]", "median [°]", "mean [°]", "resting [m]")
+        table = Table("", *columns, title=f"Errors after {horizon} s")
+        for name, errors in report[horizon].items():
+            table.add_row(name, *map(_text, errors.values()))
+        show(table)
+    print(f"Something moves in {report['moving_step_share']:.0%} of the steps.")
+    _save(report, json)
+
+
+def bench_rollouts(
+    scenes: int = 10,
+    paths: int = 256,
+    seed: Seed = 0,
+    pool: Pool = "test",
+    objects: Objects = None,
+    model: Model = "contact",
+    workers: Workers = 1,
+    json: Json = None,
+) -> None:
+    """Time four-second rollouts beside MuJoCo's.
+
+    Args:
+        scenes: They hold 1 to 5 objects in turn.
+        paths: Rollouts per scene.
+    """
+    from mrogwm_sim.evaluation import speed
+
+    require_positive(scenes=scenes, paths=paths, workers=workers)
+    report = speed.bench_rollouts(_benchmark(pool, objects, seed), model, scenes, paths, workers)
+    _show_values("Rollouts of 20 steps", report)
+    _save(report, json)
+
+
+def _benchmark(
+    pool: str, objects: Path | None, seed: int, per_scene: int | None = None
+) -> "Benchmark":
+    from mrogwm_sim.benchmark import Benchmark
+    from mrogwm_sim.objects import mesh_files
+
+    return Benchmark(tuple(mesh_files(pool, objects)), seed, per_scene)
+
+
+def _text(value: float | list[float] | None) -> str:
+    if isinstance(value, list):
+        return " to ".join(map(_text, value))
+    return "none" if value is None else f"{value:.0f}" if value >= 1000 else f"{value:.3g}"
+
+
+def _show_values(title: str, values: dict[str, Any]) -> None:
+    table = Table(title=title, show_header=False)
+    for name, value in values.items():
+        table.add_row(name, _text(value))
+    show(table)
+
+
+def _save(report: dict[str, Any], file: Path | None) -> None:
+    from mrogwm_core.storage import write_atomically
+
+    if file:
+        write_atomically(file, json_module.dumps(report, indent=1).encode())

@@ -1,0 +1,64 @@
+"""Commands that run the closed loop."""
+
+from pathlib import Path
+
+from mrogwm_cli.options import Model, Objects, Seed, Task
+
+
+def demo(
+    task: Task = "push",
+    seed: Seed = 0,
+    objects: Objects = None,
+    video: Path | None = None,
+    model: Model = "contact",
+) -> int:
+    """Scan unseen objects and push one to its goal, in simulation and without ROS.
+
+    Args:
+        video: Write an .mp4 here.
+    """
+    from mrogwm_sim.demo import run_demo
+
+    return 0 if run_demo(seed, objects, model, video) else 1
+
+
+def ros_up(
+    task: Task = "push",
+    seed: Seed = 0,
+    sim: bool = True,
+    params_file: Path | None = None,
+    exit_when_done: bool = False,
+    model: str = "",
+    device: str = "",
+    namespace: str = "mrogwm",
+    video: Path | None = None,
+    use_sim_time: bool = False,
+) -> int:
+    """Start the ROS graph of the launch file, without the `ros2` command.
+
+    Args:
+        sim: Start the simulated arm and cameras.
+        params_file: YAML settings; config/default.yaml lists them.
+        exit_when_done: End with the first goal, with status 0 only if it was reached.
+        model: Weights, in place of those that the settings name.
+        device: auto, cpu or cuda, in place of the one that the settings name.
+        namespace: Of every node and topic.
+        video: Write an .mp4 of the simulation here.
+        use_sim_time: Follow /clock.
+    """
+    from mrogwm_ros.graph import GraphOptions
+    from mrogwm_ros.supervisor import run_graph
+
+    files = {"params_file": str(params_file or ""), "video": str(video or "")}
+    return run_graph(
+        GraphOptions(
+            sim=sim,
+            seed=seed,
+            model=model,
+            device=device,
+            namespace=namespace,
+            use_sim_time=use_sim_time,
+            exit_when_done=exit_when_done,
+            **files,
+        )
+    )

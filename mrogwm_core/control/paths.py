@@ -1,0 +1,48 @@
+"""Timed paths of the tool's tip, and the one rule by which they are followed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+
+from mrogwm_core.control.workspace import Workspace
+from mrogwm_core.errors import require
+from mrogwm_core.geometry.poses import Point
+from mrogwm_core.timing import CONTROL_PERIOD_S, PLAN_LIFE_S, TOOL_SPEED_M_S
+
+MAX_PATH_POINTS = 1000
+
+
+@dataclass(frozen=True)
+class TimedPath:
+    stamp_s: float  # of the observation that it was planned from
+    times_s: Float[np.ndarray, "points"]  # when each point is due
+    p_base_tips: Float[np.ndarray, "points 3"]
+
+    def __post_init__(self) -> None:
+        require(
+            0 < len(self.times_s) <= MAX_PATH_POINTS,
+            f"a path must have 1 to {MAX_PATH_POINTS} points",
+        )
+        require(
+            (np.abs(self.p_base_tips) < 1e3).all(),
+            "the path holds a point that is not finite metres",
+        )
+        require(
+            np.isfinite([self.stamp_s, *self.times_s]).all() and (np.diff(self.times_s) > 0).all(),
+            "the path's times do not rise",
+        )
+
+    @property
+    def expiry_s(self) -> float:
+        return self.stamp_s + PLAN_LIFE_S
+
+    def at(self, time_s: float) -> Point:
+        return np.array([np.interp(time_s, self.times_s, axis) for axis in self.p_base_tips.T])
+
+
+def follow(p_base_target: Point, path: TimedPath, now_s: float, workspace: Workspace) -> Point:
+    """The next target: toward where the path will be in one period, at no more than full speed."""
+    way = workspace.clip(path.at(now_s + CONTROL_PERIOD_S)) - p_base_target
+    stride_m = TOOL_SPEED_M_S * CONTROL_PERIOD_S
+    return p_base_target + way * (stride_m / np.maximum(np.linalg.norm(way), stride_m))

@@ -1,0 +1,51 @@
+"""What the planner knows of the world: streams of poses."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mrogwm_core.dynamics.model import History
+from mrogwm_core.errors import require
+from mrogwm_core.geometry.poses import Point, Pose
+from mrogwm_core.geometry.tracks import PoseTrack
+from mrogwm_core.timing import CONTROL_PERIOD_S, HISTORY, MODEL_STEP_S
+
+
+@dataclass(frozen=True)
+class Observation:
+    time_s: float
+    T_base_history: History
+    T_base_tool: Pose
+    p_base_target: Point  # where the controller means the tip to be
+
+
+class Observer:
+    def __init__(self) -> None:
+        self.objects: defaultdict[str, PoseTrack] = defaultdict(PoseTrack)
+        self.T_base_tool: Pose | None = None
+        self._targets: PoseTrack | None = None
+
+    def observe_target(self, sent_s: float, T_base_target: Pose) -> None:
+        self._targets = self._targets or PoseTrack()
+        self._targets.add(sent_s + CONTROL_PERIOD_S, T_base_target)
+
+    def at(self, now_s: float, names: Sequence[str]) -> Observation:
+        for name in names:
+            require(name in self.objects, f"no pose of {name} has come")
+        T_base_tool = self.T_base_tool
+        require(T_base_tool is not None, "no pose of the arm has come")
+        assert T_base_tool is not None
+        # Counted from each object's last pose, so that a late one does not look like a stop.
+        history = [
+            [
+                track.at(min(now_s, track.latest_s) - back * MODEL_STEP_S)
+                for track in map(self.objects.__getitem__, names)
+            ]
+            for back in reversed(range(HISTORY))
+        ]
+        T_base_target = T_base_tool
+        if self._targets and now_s - self._targets.latest_s < MODEL_STEP_S:
+            T_base_target = self._targets.at(now_s)
+        return Observation(now_s, np.array(history), T_base_tool, T_base_target[:3, 3])

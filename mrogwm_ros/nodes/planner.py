@@ -1,0 +1,125 @@
+"""Replans at 2 Hz for the goal that the controller's status names."""
+
+import time
+from functools import partial
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import PoseArray
+from nav_msgs.msg import Path
+from rclpy.publisher import Publisher
+from std_msgs.msg import UInt8MultiArray
+
+from mrogwm_core.control.controller import State
+from mrogwm_core.control.goals import PushGoal
+from mrogwm_core.dynamics.network import ContactNetwork
+from mrogwm_core.dynamics.weights import load_network
+from mrogwm_core.errors import InputError
+from mrogwm_core.geometry.poses import Pose, make_pose
+from mrogwm_core.planning.observer import Observer
+from mrogwm_core.planning.planner import Plan, Planner
+from mrogwm_core.scene.model import Scene
+from mrogwm_core.threads import use_one_thread
+from mrogwm_core.timing import PLAN_LATENCY_S, REPLAN_PERIOD_S
+from mrogwm_ros import messages, topics
+from mrogwm_ros.nodes.base import ReportingNode
+
+_BUDGET_S = PLAN_LATENCY_S - 0.05  # the rest is for the plan to reach the controller
+_QUEUE = 10  # poses that arrive while we plan
+
+
+class PlannerNode(ReportingNode):
+    def __init__(self) -> None:
+        super().__init__("planner")
+        use_one_thread()
+        self._observer = Observer()
+        self._network: ContactNetwork | None = None
+        self._scene: Scene | None = None
+        self._planner: Planner | None = None
+        self._goal: PushGoal | None = None
+        self._keypoints = self.create_publisher(PoseArray, topics.KEYPOINTS, topics.RELIABLE)
+        self._paths = self.create_publisher(Path, topics.PATH, topics.RELIABLE)
+        self._futures: dict[str, Publisher] = {}
+        self.listen(UInt8MultiArray, topics.SCENE_MODEL, self._on_scene, topics.LATCHED)
+        self.listen(DiagnosticStatus, topics.STATUS, self._on_status, topics.LATCHED)
+        self.listen_to_poses(topics.ARM_POSE, self._on_arm)
+        self.listen_to_poses(topics.TARGET_POSE, self._observer.observe_target, _QUEUE)
+        self._timer = self.create_timer(REPLAN_PERIOD_S, self._tick)
+
+    def _tick(self) -> None:
+        if self._planner is None:
+            self._prepare()
+        elif self._goal:
+            try:
+                seen = self._observer.at(self.now_s(), self._planner.names)
+                self._publish(self._planner.plan(seen, self._goal, _BUDGET_S), seen.T_base_tool)
+            except InputError as error:  # the controller holds once the last plan expires
+                self.get_logger().error(f"Cannot plan: {error}", throttle_duration_sec=5.0)
+
+    def _prepare(self) -> None:
+        """Tried again at each tick, so that mending the weights file needs no restart."""
+        settings = self.settings
+        try:
+            self._network = self._network or load_network(settings.model, settings.device)
+            if self._scene is None:
+                self.report(State.WAITING, "the planner has no scene yet")
+                return
+            self.report(
+                State.WAITING, "the planner is preparing (a first run compiles for half a minute)"
+            )
+            started_s = time.perf_counter()
+            planner = Planner(
+                self._network, self._scene, settings.workspace, settings.planner, settings.seed
+            )
+        except InputError as error:
+            self.report(State.FAILED, str(error))
+            return
+        self.get_logger().info(f"Ready after {time.perf_counter() - started_s:.1f} s.")
+        self._planner = planner
+        self.report(State.IDLE)
+
+    def _publish(self, plan: Plan, T_base_tool: Pose) -> None:
+        path, R_base_tool = plan.path, T_base_tool[:3, :3]
+        header = self.header(path.stamp_s)
+        self._paths.publish(
+            messages.to_path(header, path.times_s, make_pose(R_base_tool, path.p_base_tips))
+        )
+        self._keypoints.publish(
+            PoseArray(
+                header=header, poses=messages.to_poses(make_pose(R_base_tool, plan.keypoints))
+            )
+        )
+        for name, T_base_object in plan.T_base_objects.items():
+            if self._futures[name].get_subscription_count():
+                self._futures[name].publish(
+                    messages.to_path(header, path.times_s[1:], T_base_object)
+                )
+
+    def _on_arm(self, _: float, T_base_tool: Pose) -> None:
+        self._observer.T_base_tool = T_base_tool
+
+    def _on_object(self, name: str, time_s: float, T_base_object: Pose) -> None:
+        self._observer.objects[name].add(time_s, T_base_object)
+
+    def _on_scene(self, message: UInt8MultiArray) -> None:
+        self._scene, self._planner = Scene.from_bytes(bytes(message.data), "the scene"), None
+        for name in self._scene.objects.keys() - self._futures.keys():
+            self.listen_to_poses(
+                topics.OBJECT_POSE.format(name), partial(self._on_object, name), _QUEUE
+            )
+            self._futures[name] = self.create_publisher(
+                Path, topics.OBJECT_PLAN.format(name), topics.RELIABLE
+            )
+        self._prepare()
+
+    def _on_status(self, message: DiagnosticStatus) -> None:
+        status = messages.from_status(message)
+        goal = status.goal if status.state == State.PUSHING else None
+        if goal != self._goal:
+            self._goal = goal
+            if self._planner:
+                self._planner.forget()
+            self._timer.reset()
+            self._tick()
+
+
+NODE = PlannerNode

@@ -1,0 +1,166 @@
+"""Stands in for a lab: an arm, a moving camera and an object tracker, on the wall clock."""
+
+import time
+from collections import deque
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import Point, PointStamped, PoseStamped
+from nav_msgs import msg as navigation
+from rclpy.clock import Clock, ClockType
+from rclpy.publisher import Publisher
+from rosgraph_msgs import msg as rosgraph
+from sensor_msgs.msg import CameraInfo, Image, JointState
+
+from mrogwm_core.control.controller import State, Status
+from mrogwm_core.errors import require
+from mrogwm_core.geometry.poses import Pose
+from mrogwm_core.scene.views import default_name
+from mrogwm_core.timing import CONTROL_PERIOD_S
+from mrogwm_ros import images, messages, topics
+from mrogwm_ros.cameras import IMAGE_TOPICS
+from mrogwm_ros.nodes.base import BaseNode
+from mrogwm_sim.benchmark import Benchmark
+from mrogwm_sim.cameras import ROBOT_LABEL, SCAN_CAMERA, RayCaster, scan_poses
+from mrogwm_sim.objects import mesh_files
+from mrogwm_sim.video import Recorder
+from mrogwm_sim.world import TOOL
+
+_SCANNING_TICKS, _OTHER_TICKS = 2, 10  # between images
+_MAX_CATCH_UP = 20  # steps
+
+
+class SimBridgeNode(BaseNode):
+    def __init__(self) -> None:
+        super().__init__("sim_bridge")
+        settings, simulator = self.settings, self.settings.simulator
+        require(
+            settings.tool == TOOL, f"The simulated arm carries {TOOL}, so the tool cannot be set."
+        )
+        self._recorder = Recorder(Path(settings.video)) if settings.video else None
+        self.get_logger().info("Laying out the objects. A first run also builds their hulls.")
+        meshes = mesh_files(simulator.pool, Path(simulator.objects) if simulator.objects else None)
+        episode = Benchmark(tuple(meshes), settings.seed).demo()
+        self._world = episode.layout.world(episode.p_base_tip)
+        self._caster = RayCaster(self._world.shapes, self._world.link_meshes())
+        # Each turn is a little ahead of the last, to make up for views that the arm blocks.
+        self._orbit = cycle([*scan_poses(), *scan_poses(7.5), *scan_poses(15.0)])
+        names = [
+            settings.object_name(n) or default_name(n)
+            for n in range(1, len(self._world.shapes) + 1)
+        ]
+        self.get_logger().info(
+            ", ".join(f"{n} is {s.name}" for n, s in zip(names, self._world.shapes, strict=True))
+        )
+
+        def publisher(kind: type, topic: str) -> Publisher:
+            return self.create_publisher(kind, topic, topics.RELIABLE)
+
+        camera = settings.cameras[0]
+        self._poses = [
+            publisher(PoseStamped, t)
+            for t in (topics.ARM_POSE, *map(topics.OBJECT_POSE.format, names))
+        ]
+        self._joints = publisher(JointState, topics.JOINT_STATES)
+        self._images = [publisher(Image, topic.format(camera)) for topic in IMAGE_TOPICS]
+        self._infos = publisher(CameraInfo, topics.CAMERA_INFO.format(camera))
+        self._camera_poses = publisher(PoseStamped, topics.CAMERA_POSE.format(camera))
+        self._clocks = publisher(rosgraph.Clock, "/clock") if settings.use_sim_time else None
+        self._goal_xy = episode.goal.xy_base if simulator.demo_goal else None
+        goal_topic = topics.OBJECT_GOAL.format(names[episode.goal_index])
+        self._goals = (
+            self.create_publisher(PointStamped, goal_topic, topics.LATCHED)
+            if self._goal_xy
+            else None
+        )
+
+        self._targets: deque[Pose] = deque(maxlen=2)  # the second place absorbs jitter
+        self._status, self._p_base_path = Status(State.WAITING), np.empty((0, 3))
+        self.listen_to_poses(
+            topics.TARGET_POSE, lambda _, T_base_target: self._targets.append(T_base_target), 2
+        )
+        self.listen(DiagnosticStatus, topics.STATUS, self._on_status, topics.LATCHED)
+        if self._recorder:
+            self.listen(navigation.Path, topics.PATH, self._on_path, topics.RELIABLE)
+        self._started_s, self._steps, self._skipped, self._ticks = time.monotonic(), 0, 0, 0
+        self.create_timer(
+            CONTROL_PERIOD_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME)
+        )
+
+    def close(self) -> None:
+        wall_s = time.monotonic() - self._started_s
+        self.get_logger().info(
+            f"Simulated {self._steps * CONTROL_PERIOD_S:.1f} s in {wall_s:.1f} s."
+        )
+        if self._recorder and self._recorder.write():
+            self.get_logger().info(f"The video is at {self._recorder.file}.")
+
+    def now_s(self) -> float:
+        return 1 + self._steps * CONTROL_PERIOD_S if self.settings.use_sim_time else super().now_s()
+
+    def _tick(self) -> None:
+        due = (
+            int((time.monotonic() - self._started_s) / CONTROL_PERIOD_S)
+            - self._steps
+            - self._skipped
+        )
+        self._skipped += max(due - _MAX_CATCH_UP, 0)  # this process was suspended
+        for _ in range(min(due, _MAX_CATCH_UP)):
+            self._world.step(self._targets.popleft() if self._targets else None)
+            self._steps += 1
+            if self._recorder and self._status.state == State.PUSHING:
+                self._recorder.add(self._world, self._status.goal, self._p_base_path)
+        now_s = self.now_s()
+        if self._clocks:
+            self._clocks.publish(rosgraph.Clock(clock=messages.to_stamp(now_s)))
+        self._publish_state(now_s)
+        self._ticks += 1
+        scanning = self._status.state not in (State.IDLE, State.PUSHING, State.SUCCEEDED)
+        if self._ticks % (_SCANNING_TICKS if scanning else _OTHER_TICKS) == 0:
+            self._publish_view(now_s)
+
+    def _publish_state(self, now_s: float) -> None:
+        world, header = self._world, self.header(now_s)
+        poses = messages.to_poses(np.array([world.T_base_tool(), *world.T_base_objects()]))
+        for publisher, pose in zip(self._poses, poses, strict=True):
+            publisher.publish(PoseStamped(header=header, pose=pose))
+        position, velocity = (values.tolist() for values in world.joint_state())
+        self._joints.publish(
+            JointState(header=header, name=world.joint_names, position=position, velocity=velocity)
+        )
+
+    def _publish_view(self, now_s: float) -> None:
+        view = self._caster.render(SCAN_CAMERA, next(self._orbit), self._world.T_base_solids())
+        if (view.labels == ROBOT_LABEL).mean() > 0.5:  # the orbit passes through the arm
+            return
+        header = messages.to_header(now_s, f"{self.settings.cameras[0]}_optical_frame")
+        self._camera_poses.publish(messages.to_pose_stamped(self.header(now_s), view.T_base_camera))
+        self._infos.publish(images.to_camera_info(header, view.camera))
+        encoded = (
+            (view.rgb, "rgb8"),
+            (np.round(view.depth_m * 1000), "16UC1"),
+            (view.labels, "mono8"),
+        )
+        for publisher, (pixels, encoding) in zip(self._images, encoded, strict=True):
+            publisher.publish(images.to_image(header, pixels, encoding))
+
+    def _on_status(self, message: DiagnosticStatus) -> None:
+        self._status = messages.from_status(message)
+        # Were another arm here, the demo's goal could move it.
+        alone = self.count_publishers(self.resolve_topic_name(topics.ARM_POSE)) == 1
+        if self._status.state == State.IDLE and alone and self._goals and self._goal_xy:
+            (x, y), self._goal_xy = self._goal_xy, None
+            self.get_logger().info(
+                f"Sending the demo goal ({x:.3f}, {y:.3f}) on {self._goals.topic_name}."
+            )
+            self._goals.publish(
+                PointStamped(header=self.header(self.now_s()), point=Point(x=x, y=y))
+            )
+
+    def _on_path(self, message: navigation.Path) -> None:
+        self._p_base_path = messages.from_path(message, self.settings.base_frame).p_base_tips
+
+
+NODE = SimBridgeNode

@@ -1,0 +1,147 @@
+"""All settings of the graph, from a YAML file and from ROS parameters."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import dacite
+from ruamel.yaml import YAML, YAMLError
+
+from mrogwm_core.control.settings import ControlSettings
+from mrogwm_core.control.workspace import Workspace
+from mrogwm_core.errors import InputError, require
+from mrogwm_core.geometry.tool import Tool
+from mrogwm_core.planning.settings import PlannerSettings
+from mrogwm_core.scene.settings import MAX_OBJECTS, SceneSettings
+from mrogwm_core.scene.views import BACKGROUND, default_name
+
+_MAX_FILE_BYTES = 100_000
+_MAX_KEYS = 1000
+_TOKEN = r"[A-Za-z](_?[A-Za-z0-9])*_?"  # one part of a ROS name
+
+
+@dataclass(frozen=True)
+class SimSettings:
+    pool: str = "test"
+    objects: str = ""  # a folder of meshes, in place of the pool
+    demo_goal: bool = True
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str = "contact"
+    device: str = "auto"
+    seed: int = 0
+    base_frame: str = "panda_link0"
+    cameras: tuple[str, ...] = ("camera",)
+    objects: dict[str, int] = field(default_factory=dict)  # names and mask labels
+    tool: Tool = Tool()
+    workspace: Workspace = Workspace()
+    scene: SceneSettings = SceneSettings()
+    planner: PlannerSettings = PlannerSettings()
+    control: ControlSettings = ControlSettings()
+    simulator: SimSettings = SimSettings()
+    params_file: str = ""
+    video: str = ""
+    exit_when_done: bool = False
+    use_sim_time: bool = False
+
+    def __post_init__(self) -> None:
+        require(self.seed >= 0, "seed must not be negative.")
+        require(
+            0 < len(set(self.cameras)) == len(self.cameras),
+            "cameras must list one or more different names.",
+        )
+        for name in (*self.cameras, *self.objects):
+            require(
+                len(name) <= 100 and re.fullmatch(_TOKEN, name),
+                f"'{name}' cannot be part of a topic: start with a letter, and use only letters, "
+                "digits and single underscores.",
+            )
+        labels = [*self.objects.values(), *set(self.scene.robot_labels), BACKGROUND]
+        require(
+            len(set(labels)) == len(labels),
+            "Each object needs its own label, and not 0 or the robot's.",
+        )
+        require(len(self.objects) <= MAX_OBJECTS, f"objects must list at most {MAX_OBJECTS}.")
+
+    def object_name(self, label: int) -> str | None:
+        """None if this mask label is no object's."""
+        if self.objects:
+            return next((name for name, own in self.objects.items() if own == label), None)
+        return (
+            None if label <= BACKGROUND or label in self.scene.robot_labels else default_name(label)
+        )
+
+
+def load_settings(parameters: Mapping[str, Any]) -> Settings:
+    """`parameters` have dotted names, and override those of the `params_file` that they name."""
+    file = parameters.get("params_file")
+    try:
+        nested: dict[str, Any] = {}
+        for name, value in {
+            **(_read(Path(file).expanduser()) if file else {}),
+            **parameters,
+        }.items():
+            *groups, key = name.split(".")
+            section = nested
+            for group in groups:
+                section = section.setdefault(group, {})
+                require(isinstance(section, dict), f"{group} is given both a value and keys.")
+            section[key] = value
+        return dacite.from_dict(
+            Settings, nested, dacite.Config(strict=True, type_hooks={int: _whole, float: _real})
+        )
+    except dacite.UnexpectedDataError as error:
+        cause = (
+            f"there is no setting {', '.join(sorted(error.keys))}. config/default.yaml lists them."
+        )
+    except (dacite.DaciteError, YAMLError, InputError, RecursionError) as error:
+        cause = str(error)
+    raise InputError(f"{file or 'The parameters'}: {cause}")
+
+
+def flattened(section: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in section.items():
+        if isinstance(value, Mapping):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", tuple(value) if isinstance(value, list) else value
+
+
+def _read(file: Path) -> dict[str, Any]:
+    require(file.is_file(), "there is no such file.")
+    require(file.stat().st_size <= _MAX_FILE_BYTES, f"it is over {_MAX_FILE_BYTES} bytes long.")
+    document = YAML(typ="safe", pure=True).load(file) or {}
+    require(isinstance(document, dict), "it must hold keys and values.")
+    settings = {}
+    for count, (name, value) in enumerate(flattened(document)):
+        require(count < _MAX_KEYS, f"it holds over {_MAX_KEYS} keys.")
+        name = name.removeprefix("/**.ros__parameters").removeprefix(".")
+        require(
+            "ros__parameters" not in name, "the nodes share their settings, so put them under /**."
+        )
+        # A section whose lines are all commented out is empty. A key with no value is a mistake.
+        if value is not None or (name and name not in _SECTIONS):
+            settings[name] = value
+    return settings
+
+
+def _whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else _not_boolean(value)
+
+
+def _real(value: Any) -> Any:
+    return float(value) if type(value) is int else _not_boolean(value)
+
+
+def _not_boolean(value: Any) -> Any:
+    require(not isinstance(value, bool), f"{str(value).lower()} stands where a number must.")
+    return value
+
+
+_SECTIONS = {
+    name for name, value in vars(Settings()).items() if not isinstance(value, str | int | tuple)
+}
