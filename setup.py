@@ -31,7 +31,6 @@ setup(
     python_requires=">=3.11",
     # Ranges here; constraints.txt has the versions that are tested.
     install_requires=[
-        "dacite>=1.8",
         "embreex>=4.4",
         "imageio[ffmpeg]>=2.34",
         "jaxtyping>=0.2.30",
@@ -41,6 +40,7 @@ setup(
         "numba>=0.61",
         "numpy>=1.26",
         "pillow>=10",
+        "pydantic>=2.12",
         "rich>=13",
         "ruamel.yaml>=0.18",
         "safetensors>=0.4",
@@ -57,6 +57,6 @@ setup(
     extras_require={
         # A third party's builds of ROS 2 Jazzy. Never install them over a sourced ROS.
         "ros": ["ros-jazzy-rclpy[fastrtps]==7.1.6", "ros-jazzy-common-interfaces==5.3.6"],
-        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "ruff"],
+        "dev": ["hypothesis", "import-linter", "mypy", "psutil", "pytest", "ruff"],
     },
 )

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-import dacite
+from pydantic import TypeAdapter, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from mrogwm_core.control.settings import ControlSettings
@@ -80,35 +80,38 @@ def load_settings(parameters: Mapping[str, Any]) -> Settings:
     """`parameters` have dotted names, and override those of the `params_file` that they name."""
     file = parameters.get("params_file")
     try:
-        nested: dict[str, Any] = {}
-        for name, value in {
-            **(_read(Path(file).expanduser()) if file else {}),
-            **parameters,
-        }.items():
-            *groups, key = name.split(".")
-            section = nested
-            for group in groups:
-                section = section.setdefault(group, {})
-                require(isinstance(section, dict), f"{group} is given both a value and keys.")
-            section[key] = value
-        return dacite.from_dict(
-            Settings, nested, dacite.Config(strict=True, type_hooks={int: _whole, float: _real})
-        )
-    except dacite.UnexpectedDataError as error:
-        cause = (
-            f"there is no setting {', '.join(sorted(error.keys))}. config/default.yaml lists them."
-        )
-    except (dacite.DaciteError, YAMLError, InputError, RecursionError) as error:
+        given = {**(_read(Path(str(file)).expanduser()) if file else {}), **parameters}
+        settings = TypeAdapter(Settings).validate_python(_nested(given), extra="forbid")
+        for name, value in flattened(asdict(settings)):
+            # pydantic would take `true` for 1.
+            mistaken = isinstance(given.get(name), bool) and not isinstance(value, bool)
+            require(not mistaken, f"{name} must be a number.")
+        return settings
+    except ValidationError as error:
+        cause = " ".join(map(_explain, error.errors()[:5]))
+    except (YAMLError, ValueError, RecursionError) as error:
         cause = str(error)
     raise InputError(f"{file or 'The parameters'}: {cause}")
 
 
 def flattened(section: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in section.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and value:
             yield from flattened(value, f"{prefix}{key}.")
         else:
-            yield f"{prefix}{key}", tuple(value) if isinstance(value, list) else value
+            yield f"{prefix}{key}", value
+
+
+def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for name, value in flat.items():
+        *groups, key = name.split(".")
+        section = nested
+        for group in groups:
+            section = section.setdefault(group, {})
+            require(isinstance(section, dict), f"{group} is given both a value and keys.")
+        section[key] = value
+    return nested
 
 
 def _read(file: Path) -> dict[str, Any]:
@@ -116,6 +119,10 @@ def _read(file: Path) -> dict[str, Any]:
     require(file.stat().st_size <= _MAX_FILE_BYTES, f"it is over {_MAX_FILE_BYTES} bytes long.")
     document = YAML(typ="safe", pure=True).load(file) or {}
     require(isinstance(document, dict), "it must hold keys and values.")
+    sections = {
+        "",
+        *(name for name, value in asdict(Settings()).items() if isinstance(value, dict)),
+    }
     settings = {}
     for count, (name, value) in enumerate(flattened(document)):
         require(count < _MAX_KEYS, f"it holds over {_MAX_KEYS} keys.")
@@ -123,25 +130,15 @@ def _read(file: Path) -> dict[str, Any]:
         require(
             "ros__parameters" not in name, "the nodes share their settings, so put them under /**."
         )
-        # A section whose lines are all commented out is empty. A key with no value is a mistake.
-        if value is not None or (name and name not in _SECTIONS):
+        if name not in sections or value not in (None, {}):  # all of a section may be commented out
             settings[name] = value
     return settings
 
 
-def _whole(value: Any) -> Any:
-    return int(value) if isinstance(value, float) and value.is_integer() else _not_boolean(value)
-
-
-def _real(value: Any) -> Any:
-    return float(value) if type(value) is int else _not_boolean(value)
-
-
-def _not_boolean(value: Any) -> Any:
-    require(not isinstance(value, bool), f"{str(value).lower()} stands where a number must.")
-    return value
-
-
-_SECTIONS = {
-    name for name, value in vars(Settings()).items() if not isinstance(value, str | int | tuple)
-}
+def _explain(error: Mapping[str, Any]) -> str:
+    name = ".".join(map(str, error["loc"]))
+    if error["type"] == "unexpected_keyword_argument":
+        return f"there is no setting {name}; config/default.yaml lists them."
+    if error["type"] == "value_error":
+        return str(error["ctx"]["error"])
+    return f"{name}: {error['msg'].replace('tuple', 'list')}."

@@ -49,7 +49,5 @@ def load_dataset(folder: Path) -> list[tuple[Trajectories, Scene]]:
     for file in files:
         _, scene_file = shard_paths(folder, int(file.stem))
         require(scene_file.is_file(), f"{scene_file} is missing. Run `mrogwm collect` again.")
-        shards.append(
-            (Trajectories.load(file), Scene.from_bytes(scene_file.read_bytes(), str(scene_file)))
-        )
+        shards.append((Trajectories.load(file), Scene.load(scene_file)))
     return shards

@@ -21,16 +21,21 @@ class Tool:
             0.003 <= self.stick_radius_m <= 0.02, "tool.stick_radius_m must be 0.003 to 0.02 m."
         )
 
+    @property
+    def free_length_m(self) -> float:
+        """Anything taller than this, above the tip, can meet the hand."""
+        return self.hand_to_tip_m - _PALM_M
+
     def spheres(self) -> Float[np.ndarray, "spheres 4"]:
         """(x, y, z, radius) of spheres that line the stick, the hand and the wrist from within."""
         radius, hand = self.stick_radius_m, self.hand_to_tip_m
         # The tip is flat, and its rim is what catches thin objects.
         rim = 0.002
         spheres = [(*xy, rim, rim) for xy in [(0, 0), *_ring(radius - rim, 12)]]
-        spheres += [(0, 0, up, radius) for up in np.arange(radius, hand - _PALM_M, 0.005)]
+        spheres += [(0, 0, up, radius) for up in np.arange(radius, self.free_length_m, 0.005)]
         for above_palm, half_thickness in ((0.0, 0.018), (0.025, 0.024), (0.05, 0.029)):
             ball = 0.009
-            up, x = hand - _PALM_M + above_palm + ball, half_thickness - ball
+            up, x = self.free_length_m + above_palm + ball, half_thickness - ball
             spheres += [
                 (s * x, y, up, ball) for s in (-1, 1) for y in np.linspace(-0.092, 0.092, 19)
             ]

@@ -4,6 +4,7 @@ import numpy as np
 from jaxtyping import Float
 
 from mrogwm_core.geometry.poses import Points, Pose, transform
+from mrogwm_core.geometry.tool import Tool
 
 Angles = Float[np.ndarray, "*batch"]
 _ANGLES = np.linspace(0, 2 * np.pi, 64, endpoint=False)
@@ -22,22 +23,26 @@ def wrapped(angles: Angles) -> Angles:
 
 
 class Footprint:
-    """The convex outline, grown by the stick's radius."""
+    """The convex outline, grown by the stick, and by the hand where the object reaches up to it."""
 
     def __init__(
-        self, p_object_surface: Points, T_base_object: Pose, stick_radius_m: float
+        self, p_object_surface: Points, T_base_object: Pose, tool: Tool, T_base_tool: Pose
     ) -> None:
-        p_base = transform(T_base_object, p_object_surface)
+        """`T_base_tool` gives the tool's orientation, and the height at which it pushes."""
+        p_base, spheres = transform(T_base_object, p_object_surface), tool.spheres()
         self.T_base_object, self.p_object_centre = T_base_object, p_object_surface.mean(axis=0)
-        self.xy_base = p_base[:, :2].mean(axis=0)
-        self.top_m = float(p_base[:, 2].max())
-        extents_m = ((p_base[:, :2] - self.xy_base) @ heading(_ANGLES).T).max(
-            axis=0
-        ) + stick_radius_m
-        self._radii_m = (extents_m / np.maximum(np.cos(_ANGLES[:, None] - _ANGLES), 1e-6)).min(
-            axis=1
-        )
-        self.mean_radius_m = float(extents_m.mean())
+        self.xy_base, self.top_m = p_base[:, :2].mean(axis=0), float(p_base[:, 2].max())
+        directions = heading(_ANGLES).T
+        reaches_m = (p_base[:, :2] - self.xy_base) @ directions
+        extents_m = reaches_m.max(axis=0) + tool.stick_radius_m
+        high = p_base[:, 2] > T_base_tool[2, 3] + tool.free_length_m
+        if high.any():
+            hand_m = (spheres[:, 3:] - spheres[:, :3] @ T_base_tool[:2, :3].T @ directions).max(
+                axis=0
+            )
+            extents_m = np.maximum(extents_m, reaches_m[high].max(axis=0) + hand_m)
+        facing = np.maximum(np.cos(_ANGLES[:, None] - _ANGLES), 1e-6)
+        self._radii_m = (np.maximum(extents_m, 1e-3) / facing).min(axis=1)
 
     def radius_m(self, angles: Angles) -> Float[np.ndarray, "*batch"]:
         """From the centre to the outline, at these bearings."""

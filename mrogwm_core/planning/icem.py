@@ -46,7 +46,8 @@ def _perturb(
     # Elites can go round opposite sides, where their mean is useless, so each is a centre.
     centres = elites[(rng.random(count) ** 2 * len(elites)).astype(int)]
     noise = rng.standard_normal(centres.shape) * rng.choice(settings.noise_m, (count, 1, 1))
-    # Half leave the path's start alone, to mend a later part without undoing an earlier one.
-    first = rng.integers(-centres.shape[1], centres.shape[1], (count, 1, 1))
-    noise *= np.arange(centres.shape[1])[:, None] >= first
-    return centres + noise.cumsum(axis=1) * _AXIS_SHARES
+    # Some keep the path's start or its end, to mend one part without undoing another.
+    order = np.arange(centres.shape[1])[:, None]
+    first = rng.integers(-len(order) // 2, len(order), (count, 1, 1)).clip(0)
+    last = np.where(rng.random((count, 1, 1)) < 0.3, first, len(order))
+    return centres + (noise * (order >= first)).cumsum(axis=1) * (order <= last) * _AXIS_SHARES

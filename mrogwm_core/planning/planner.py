@@ -1,6 +1,7 @@
 """Model-predictive pushing: from an observation and a goal to the next plan."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +13,11 @@ from mrogwm_core.control.workspace import Workspace
 from mrogwm_core.dynamics.model import ContactModel, History, Rollouts
 from mrogwm_core.dynamics.network import ContactNetwork
 from mrogwm_core.geometry.poses import Point
-from mrogwm_core.planning import costs
-from mrogwm_core.planning.footprint import Footprint
+from mrogwm_core.planning.costs import Costs
 from mrogwm_core.planning.icem import optimise
 from mrogwm_core.planning.keypoints import KEYPOINTS, Keypoints, shift, walk
 from mrogwm_core.planning.observer import Observation
-from mrogwm_core.planning.proposals import surface_proposals
+from mrogwm_core.planning.pushing import Pushing
 from mrogwm_core.planning.settings import PlannerSettings
 from mrogwm_core.scene.model import Scene
 from mrogwm_core.timing import (
@@ -63,49 +63,39 @@ class Planner:
         self._scene, self._settings, self._rng = scene, settings, np.random.default_rng(seed)
         self._workspace = workspace.above(scene.table_z_m)
         self._model = ContactModel(network, scene)
-        self._goal: PushGoal | None = None
+        self._task: Pushing | None = None
         self._last: tuple[TimedPath, Keypoints] | None = None
-        self._arrivals = 0  # replans in a row at which keeping still would do
 
     def forget(self) -> None:
         """The arm is not following the last plan any more."""
-        self._goal = self._last = None
+        self._task = self._last = None
 
     def plan(self, seen: Observation, goal: PushGoal, budget_s: float = np.inf) -> Plan:
         """Skips iterations that would end after `budget_s`, but never the first."""
-        clock_s = [time.perf_counter()] * 2  # the start, and the end of the last iteration
-
-        def has_time() -> bool:
-            now_s = time.perf_counter()
-            took_s, clock_s[1] = now_s - clock_s[1], now_s
-            return now_s + took_s - clock_s[0] < budget_s
-
-        if goal != self._goal or (self._last and seen.time_s >= self._last[0].expiry_s):
-            goal.check(self.names, self._workspace)
-            self._goal, self._last, self._arrivals = goal, None, 0
-            self._model.turn_tool(seen.T_base_tool[:3, :3])
-        start, index = self._look_ahead(seen), self.names.index(goal.name)
-        T_base_object = start.T_base_history[-1, index]
-        surface = self._scene.objects[goal.name].surface()[0]
-        footprint = Footprint(surface, T_base_object, self._scene.tool.stick_radius_m)
-        terms = self._terms(goal, index, footprint)
-
+        has_time, settings, R_base_tool = (
+            _deadline(budget_s),
+            self._settings,
+            seen.T_base_tool[:3, :3],
+        )
+        if self._task is None or self._task.goal != goal:
+            self._task, self._last = (
+                Pushing(goal, self._scene, R_base_tool, self._workspace, self._rng),
+                None,
+            )
+            self._model.turn_tool(R_base_tool)
+        start = self._look_ahead(seen)
         elites = np.tile(start.p_base_join, (1, KEYPOINTS, 1))
         rollout = self._roll_out(start, elites)
-        if not self._has_arrived(goal, rollout.T_base_objects[0, :, index]):
-            count = self._settings.rollouts // 2 if self._settings.proposals == "surface" else 0
-            way = goal.xy_base - T_base_object[:2, 3]
-            elites = optimise(
-                lambda keypoints: self._score(terms, self._roll_out(start, keypoints)),
-                self._clip,
-                np.concatenate([*self._shifted_elites(seen.time_s), elites]),
-                surface_proposals(
-                    footprint, way, start.p_base_join, self._workspace.min_m[2], count, self._rng
-                ),
-                self._settings,
-                self._rng,
-                has_time,
-            )
+        count = settings.rollouts // 2 if settings.proposals == "surface" else 0
+        terms, proposals = self._task.brief(seen.time_s, rollout, count)
+
+        def score(keypoints: Keypoints) -> Costs:
+            rollouts = self._roll_out(start, keypoints)
+            return np.sum([term(rollouts) for term in terms], axis=0)
+
+        if proposals is not None:
+            elites = np.concatenate([*self._shifted_elites(seen.time_s), elites])
+            elites = optimise(score, self._clip, elites, proposals, settings, self._rng, has_time)
             rollout = self._roll_out(start, elites[:1])
         times_s = seen.time_s + np.array([PLAN_LATENCY_S, *_STEP_TIMES_S])
         path = TimedPath(
@@ -115,20 +105,6 @@ class Planner:
         shares = {type(term).__name__: float(term(rollout)[0]) for term in terms}
         futures = dict(zip(self.names, rollout.T_base_objects[0, 1:].swapaxes(0, 1), strict=True))
         return Plan(elites[0], path, futures, shares)
-
-    def _terms(self, goal: PushGoal, index: int, footprint: Footprint) -> list[costs.Cost]:
-        return [
-            costs.GoalDistance(goal, index),
-            costs.GetBehind(goal, index, footprint, self._workspace),
-            costs.Straying(self._workspace, index),
-            costs.Toppling(),
-            costs.Squeezing(),
-            costs.Travel(),
-        ]
-
-    @staticmethod
-    def _score(terms: list[costs.Cost], rollouts: Rollouts) -> costs.Costs:
-        return np.sum([term(rollouts) for term in terms], axis=0)
 
     def _look_ahead(self, seen: Observation) -> _Start:
         targets = [seen.p_base_target]
@@ -151,12 +127,6 @@ class Planner:
         )
         return self._model.rollout(start.T_base_history, tips)
 
-    def _has_arrived(self, goal: PushGoal, T_base_object_if_still: np.ndarray) -> bool:
-        """Well inside the tolerance, or anywhere inside it after a few tries to do better."""
-        share = goal.distance_m(T_base_object_if_still[1:8]).max() / goal.tolerance_m
-        self._arrivals = self._arrivals + 1 if share < 1 else 0
-        return bool(share < 0.7 or self._arrivals > 2)
-
     def _shifted_elites(self, now_s: float) -> list[Keypoints]:
         if self._last is None:
             return []
@@ -167,3 +137,15 @@ class Planner:
         return self._workspace.clip(
             np.minimum(keypoints, (np.inf, np.inf, self._workspace.min_m[2] + _CEILING_M))
         )
+
+
+def _deadline(budget_s: float) -> Callable[[], bool]:
+    """Says whether one more round, as long as the last, would end within the budget."""
+    started_s = asked_s = time.perf_counter()
+
+    def has_time() -> bool:
+        nonlocal asked_s
+        before_s, asked_s = asked_s, time.perf_counter()
+        return 2 * asked_s - before_s - started_s < budget_s
+
+    return has_time

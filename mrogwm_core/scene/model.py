@@ -1,6 +1,7 @@
 """The object-centric Gaussian scene, and its saved form."""
 
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from jaxtyping import Bool, Float
 
 from mrogwm_core.geometry.poses import Pose
 from mrogwm_core.geometry.tool import Tool
-from mrogwm_core.storage import Format, prefixed, under
+from mrogwm_core.storage import Format, prefixed, under, write_atomically
 
 _SCENE = Format("mrogwm scene", 1)
 _MIN_SOLID_OPACITY = 0.1
@@ -61,6 +62,13 @@ class Scene:
             tool=asdict(self.tool),
             revision=self.revision,
         )
+
+    def save(self, file: Path | str) -> None:
+        write_atomically(Path(file), self.to_bytes())
+
+    @classmethod
+    def load(cls, file: Path | str) -> Self:
+        return cls.from_bytes(Path(file).read_bytes(), str(file))
 
     @classmethod
     def from_bytes(cls, data: bytes, source: str) -> Self:

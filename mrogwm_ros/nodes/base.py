@@ -29,9 +29,9 @@ class BaseNode(Node):
             for key, p in self.get_parameters_by_prefix("").items()
             if not key.startswith(_ROS_OWN)
         }
-        self.settings = load_settings(dict(flattened(given)))
+        self.settings = load_settings(given)
         for key, value in flattened(asdict(self.settings)):
-            if key not in given and value != ():
+            if key not in given and value not in ((), {}):
                 self.declare_parameter(key, list(value) if isinstance(value, tuple) else value)
         self.add_on_set_parameters_callback(lambda _: _FIXED)
         self.exit_status: int | None = None

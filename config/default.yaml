@@ -1,0 +1,44 @@
+# Every setting, at its default. Copy this file, keep the lines that you change, and pass it as
+# params_file. Lengths are metres, in the robot's base frame. A misspelt key is an error.
+/**:
+  ros__parameters:
+    model: contact          # the name of shipped weights, or the path of your own
+    device: auto            # auto, cpu or cuda
+    base_frame: panda_link0 # poses and goals in any other frame are refused
+    cameras: [camera]       # the first part of each camera's topics
+    objects:                # names and mask labels; with none listed, label N is object_N
+      # mug: 1
+
+    tool:
+      hand_to_tip_m: 0.15
+      stick_radius_m: 0.008
+
+    workspace:              # where the tip may go; it also stays 3 mm above the scanned table
+      min_m: [0.29, -0.45, 0.003]
+      max_m: [0.80, 0.45, 0.50]
+      reach_m: 0.80         # from the base's axis
+
+    scene:
+      views: 32             # distinct views that end a scan; with fixed cameras, their number
+      anchor_m: 0.01
+      fit_steps: 96
+      robot_labels: [255]   # mask labels of the arm
+
+    planner:
+      rollouts: 96          # in each iteration
+      iterations: 3
+      elites: 8
+      noise_m: [0.003, 0.01, 0.03]
+      proposals: surface    # or gaussian
+
+    control:                # the arm holds when one of these is passed
+      arm_timeout_s: 0.25
+      object_timeout_s: 1.0
+      goal_timeout_s: 120.0
+      max_tracking_error_m: 0.03
+      max_tilt_deg: 10.0    # of the stick from upright, when a goal starts
+
+    simulator:
+      pool: test            # YCB objects: test, validation or training
+      objects: ""           # a folder of meshes, in place of the pool
+      demo_goal: true       # send one goal once the scene is ready

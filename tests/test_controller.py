@@ -1,0 +1,164 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mrogwm_core.control.controller import Controller, State, Status
+from mrogwm_core.control.goals import PushGoal
+from mrogwm_core.control.kinematics import R_BASE_TOOL_DOWN
+from mrogwm_core.control.paths import TimedPath
+from mrogwm_core.control.settings import ControlSettings
+from mrogwm_core.control.workspace import Workspace
+from mrogwm_core.errors import InputError
+from mrogwm_core.geometry.poses import make_pose
+
+GOAL = PushGoal("cup", (0.7, 0.1))
+
+
+class Rig:
+    """A controller with an arm that is always where it was last sent."""
+
+    def __init__(self, tip=(0.5, 0.0, 0.05), table_z_m=0.0):
+        self.controller = Controller(ControlSettings(), Workspace())
+        self.controller.observe_scene(["cup"], table_z_m)
+        self.T_base_tool, self.cup = make_pose(R_BASE_TOOL_DOWN, np.array(tip)), (0.6, 0.0, 0.0)
+        self.now_s, self.sent = 0.0, []
+        self.arm_speaks = self.cup_speaks = self.arm_obeys = True
+        self.run(0.05)
+
+    def run(self, duration_s, toward=None):
+        """With `toward`, a planner sends a path there twice a second."""
+        for tick in range(round(duration_s / 0.05)):
+            self.now_s += 0.05
+            if self.arm_speaks:
+                self.controller.observe_arm(self.now_s, self.T_base_tool)
+            if self.cup_speaks:
+                self.controller.observe_object(
+                    self.now_s, "cup", make_pose(np.eye(3), np.array(self.cup))
+                )
+            if toward is not None and tick % 10 == 0:
+                self.send(toward)
+            if (target := self.controller.tick(self.now_s)) is not None:
+                self.sent.append(target[:3, 3])
+                self.T_base_tool = target if self.arm_obeys else self.T_base_tool
+        return self
+
+    def send(self, point, age_s=0.0):
+        stamp_s = self.now_s - age_s
+        self.controller.accept_path(
+            self.now_s, TimedPath(stamp_s, np.array([stamp_s + 0.25]), np.array([point]))
+        )
+
+    def start(self, goal=GOAL):
+        self.controller.set_goal(self.now_s, goal)
+        return self
+
+    @property
+    def status(self):
+        return self.controller.status(self.now_s)
+
+
+def test_nothing_is_sent_without_a_goal():
+    rig = Rig().run(2, toward=(0.6, 0, 0.05))
+    assert (rig.sent, rig.status.state) == ([], State.IDLE)
+
+
+def test_it_starts_at_the_measured_pose_waits_for_the_due_time_and_moves_at_5_cm_a_second():
+    rig = Rig().start().run(1.25, toward=(0.7, 0, 0.05))
+    np.testing.assert_allclose(rig.sent[:5], [(0.5, 0, 0.05)] * 5)
+    np.testing.assert_allclose(rig.sent[-1], (0.55, 0, 0.05))
+
+
+@given(st.lists(st.tuples(*[st.floats(-2, 2)] * 3), min_size=1, max_size=4), st.floats(-0.1, 0.04))
+def test_no_plan_gets_a_target_out_of_the_workspace_or_over_the_speed(points, table_z_m):
+    rig = Rig((0.77, 0.17, 0.05), table_z_m).start()
+    for point in points:
+        rig.run(2, toward=point)
+    sent = np.array(rig.sent)
+    assert np.linalg.norm(np.diff(sent, axis=0), axis=1).max() < 0.0025 + 1e-12
+    assert np.hypot(sent[:, 0], sent[:, 1]).max() < 0.8 + 1e-9
+    assert (sent > np.array([0.29, -0.45, max(table_z_m, 0) + 0.003]) - 1e-9).all()
+    assert (sent < np.array([0.8, 0.45, 0.5]) + 1e-9).all()
+
+
+@pytest.mark.parametrize(
+    ("fault", "within_s", "reason"),
+    [
+        (lambda rig: setattr(rig, "arm_speaks", False), 0.3, "arm's pose"),
+        (lambda rig: setattr(rig, "cup_speaks", False), 1.05, "cup is lost"),
+        (lambda rig: setattr(rig, "arm_obeys", False), 0.6, "does not follow"),
+        (lambda rig: rig.controller.report("x", Status(State.WAITING, "a rival")), 0.05, "a rival"),
+        (lambda rig: rig.controller.halt(State.STOPPED, "stop"), 0.05, "stop"),
+        (lambda rig: rig.controller.observe_scene(["cup"], 0.0), 0.05, "rebuilt"),
+        (lambda rig: rig.send((0.7, 0, 0.05), age_s=-5), 0.05, "clocks"),
+    ],
+)
+def test_a_fault_ends_in_a_hold_that_only_a_new_goal_lifts(fault, within_s, reason):
+    rig = Rig().start().run(1, toward=(0.79, 0, 0.05))
+    fault(rig)
+    rig.run(within_s, toward=(0.79, 0, 0.05))
+    assert reason in rig.status.reason
+    assert np.linalg.norm(rig.sent[-1] - rig.T_base_tool[:3, 3]) < 1e-9
+    rig.arm_speaks = rig.cup_speaks = rig.arm_obeys = True
+    rig.controller.report("x", Status(State.IDLE))
+    count = len(rig.sent)
+    assert len(rig.run(2, toward=(0.79, 0, 0.05)).sent) == count
+    assert rig.start().run(1, toward=(0.79, 0, 0.05)).sent[-1][0] > rig.sent[count - 1][0]
+
+
+def test_it_holds_within_a_second_of_the_last_plan_and_an_old_plan_is_dropped():
+    rig = Rig().start().run(0.05, toward=(0.7, 0, 0.05)).run(0.5)
+    rig.send((0.3, 0, 0.05), age_s=5)
+    rig.run(0.55)
+    assert (rig.status.state, "expired" in rig.status.reason) == (State.FAILED, True)
+    assert (np.diff(np.array(rig.sent)[:, 0]) >= 0).all()
+
+
+def test_a_new_goal_starts_from_where_the_arm_is_now():
+    rig = Rig().start().run(1, toward=(0.7, 0, 0.05)).run(2)
+    rig.T_base_tool = make_pose(R_BASE_TOOL_DOWN, np.array([0.4, 0.2, 0.2]))
+    np.testing.assert_allclose(rig.run(0.1).start().run(0.05).sent[-1], (0.4, 0.2, 0.2))
+
+
+def test_a_repeated_goal_does_not_interrupt():
+    rig = Rig().start().run(0.5, toward=(0.7, 0, 0.05)).start().run(0.2)
+    assert rig.sent[-1][0] - rig.sent[-5][0] == pytest.approx(0.01)
+
+
+@pytest.mark.parametrize(
+    ("goal", "reason"),
+    [
+        (PushGoal("vase", (0.6, 0.0)), "no object 'vase'; the scene has cup"),
+        (PushGoal("cup", (np.nan, 0.0)), "not a finite point"),
+        (PushGoal("cup", (0.78, 0.3)), "out of reach"),
+    ],
+)
+def test_a_bad_goal_is_refused_with_its_reason(goal, reason):
+    rig = Rig().start(goal).run(1, toward=(0.7, 0, 0.05))
+    assert (rig.sent, rig.status.state) == ([], State.FAILED)
+    assert reason in rig.status.reason
+
+
+def test_it_will_not_start_outside_the_workspace_or_with_the_stick_on_its_side():
+    assert "outside the workspace" in Rig(tip=(0.1, 0.0, 0.3)).start().status.reason
+    rig = Rig()
+    rig.T_base_tool = make_pose(np.roll(np.eye(3), 1, axis=0), np.array([0.5, 0, 0.1]))
+    assert "tilted by 90" in rig.run(0.05).start().status.reason
+
+
+def test_success_needs_a_second_at_the_goal_with_the_tool_at_rest():
+    rig = Rig().start()
+    rig.cup = (0.705, 0.1, 0.0)
+    assert rig.run(2, toward=(0.79, 0, 0.05)).status.state == State.PUSHING
+    here = rig.sent[-1] + (0.0125, 0, 0)
+    assert rig.run(1, toward=here).status.state == State.PUSHING
+    assert rig.run(0.5, toward=here).status.state == State.SUCCEEDED
+
+
+@pytest.mark.parametrize(
+    ("times_s", "x"),
+    [([1.0, 2.0], np.nan), ([2.0, 1.0], 0.5), ([1.0, np.inf], 0.5), ([], 0.5), (range(1001), 0.5)],
+)
+def test_a_malformed_path_is_refused_whole(times_s, x):
+    with pytest.raises(InputError):
+        TimedPath(0.0, np.array(times_s, float), np.full((len(times_s), 3), x))

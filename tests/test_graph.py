@@ -1,0 +1,147 @@
+"""The four nodes over real DDS, started as users start them."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+from geometry_msgs.msg import PoseStamped
+
+from mrogwm_core.resources import shipped
+
+from graph_probe import SEED, VALIDATION_OBJECTS, Probe, check_demo_push
+
+
+class Graph:
+    def __init__(self, folder, namespace, settings, *options):
+        (folder / "settings.yaml").write_text(settings)
+        self._log = folder / "log.txt"
+        self.probe = Probe(namespace)
+        command = [
+            sys.executable,
+            "-m",
+            "mrogwm_cli",
+            "ros",
+            "up",
+            "--namespace",
+            namespace,
+            "--seed",
+            str(SEED),
+        ]
+        with self._log.open("w") as log:
+            self.process = psutil.Popen(
+                [*command, "--params-file", folder / "settings.yaml", *options],
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        self.probe.wait(lambda: len(self.process.children()) == 4, 30)
+        self.nodes = self.process.children()
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def survivors(self):
+        return [
+            node
+            for node in self.nodes
+            if node.is_running() and node.status() != psutil.STATUS_ZOMBIE
+        ]
+
+    def wait_for_the_end(self):
+        self.probe.wait(lambda: self.process.poll() is not None and not self.survivors(), 120)
+        self.probe.spin(0.2)
+        assert "Traceback" not in self.log
+        return self.process.returncode
+
+
+@pytest.fixture
+def start(tmp_path, request):
+    graphs = []
+
+    def start(settings, *options):
+        graphs.append(Graph(tmp_path, request.node.name[:40], settings, *options))
+        return graphs[-1]
+
+    yield start
+    for graph in graphs:
+        print(graph.log)
+        for process in [graph.process, *graph.survivors()]:
+            if process.is_running():
+                process.kill()
+        graph.probe.close()
+
+
+def test_the_demo_goal_is_reached_and_the_graph_exits(start, tmp_path):
+    graph = start(VALIDATION_OBJECTS, "--exit-when-done", "--video", tmp_path / "push.mp4")
+    check_demo_push(graph.probe)
+    assert graph.wait_for_the_end() == 0
+    assert (tmp_path / "push.mp4").stat().st_size > 10_000
+
+
+def test_nodes_outlive_mistakes_and_ctrl_c_ends_them(start, tmp_path):
+    weights = tmp_path / "late.safetensors"
+    graph = start("simulator: {pool: validation, demo_goal: false}", "--model", weights)
+    probe = graph.probe
+    probe.wait_for_status(f"failed: There is no weights file at {weights}")
+    shutil.copy(shipped("models") / "contact.safetensors", weights)
+    probe.wait_for_status("idle")
+    for goal, reason in [
+        (("vase", 0.6, 0.0), "there is no object 'vase'; the scene has object_1"),
+        (("object_1", 1.5, 0.0), "the goal (1.5, 0) is out of reach"),
+        (("object_1", float("nan"), 0.0), "the goal (nan, 0) is not a finite point"),
+        (("object_1", 0.6, 0.0, "odom"), "it is in the frame 'odom'"),
+    ]:
+        probe.send_goal(*goal)
+        probe.wait_for_status(f"failed: goal refused: {reason}", 20)
+    assert not probe.heard["arm/target_pose"]
+
+    def push():
+        probe.send_goal("object_1", 0.45, 0.3)
+        probe.wait_for_status("pushing", 20)
+        probe.spin(1.0)
+
+    push()
+    probe.call("stop")
+    probe.wait_for_status("stopped: stop was called", 20)
+    push()
+    rival = probe.node.create_publisher(PoseStamped, "arm/pose", 1)
+    probe.wait_for_status("more than one publisher", 20)
+    probe.node.destroy_publisher(rival)
+    probe.spin(0.5)
+    count = len(probe.heard["arm/target_pose"])
+    probe.spin(1.0)
+    assert len(probe.heard["arm/target_pose"]) == count
+
+    push()
+    os.killpg(graph.process.pid, signal.SIGINT)
+    assert graph.wait_for_the_end() == 0
+    assert probe.status == "stopped: the controller was shut down"
+    *_, before, hold = probe.positions("arm/target_pose")
+    assert (before == hold).all()
+
+
+def test_nodes_hold_and_exit_when_their_parent_dies(start):
+    graph = start(VALIDATION_OBJECTS, "--use-sim-time")
+    graph.probe.wait(lambda: len(graph.probe.heard["plan/path"]) > 1)
+    assert graph.probe.heard["plan/path"][0].header.stamp.sec < 1000
+    graph.process.kill()
+    graph.wait_for_the_end()
+    assert graph.probe.status == "stopped: the controller was shut down"
+
+
+def test_ctrl_c_while_starting_leaves_nothing(start):
+    graph = start(VALIDATION_OBJECTS)
+    graph.probe.spin(1.0)
+    os.killpg(graph.process.pid, signal.SIGINT)
+    assert graph.wait_for_the_end() == 0
+
+
+def test_missing_weights_end_a_demo_in_error(start):
+    graph = start(VALIDATION_OBJECTS, "--exit-when-done", "--model", "nowhere.safetensors")
+    assert graph.wait_for_the_end() == 1
+    assert "no weights file" in graph.log

@@ -1,0 +1,97 @@
+import contextlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mrogwm_core.errors import InputError
+from mrogwm_core.resources import shipped
+from mrogwm_ros.settings import Settings, load_settings
+
+CLEAN = """/**:
+  ros__parameters:
+    planner:
+      rollouts: 64
+    workspace:
+      min_m: [0.3, -1.0, 0.001]
+"""
+
+
+@pytest.fixture(scope="module")
+def load(tmp_path_factory):
+    file = tmp_path_factory.mktemp("settings") / "mine.yaml"
+
+    def load(text, encoding="utf-8", **parameters):
+        file.write_bytes(text.encode(encoding))
+        return load_settings({"params_file": str(file), **parameters})
+
+    return load
+
+
+def test_the_shipped_file_states_the_defaults():
+    file = str(shipped("config") / "default.yaml")
+    assert load_settings({"params_file": file}) == Settings(params_file=file)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (CLEAN.replace("\n", "\r\n"), "utf-8-sig"),
+        (CLEAN, "utf-16"),
+        (CLEAN.replace("-1.0", "-1").replace("0.001", "1e-3").replace("64", "64.0"), "utf-8"),
+        ("planner.rollouts: 64\nworkspace: {min_m: [0.3, -1, 0.001]}\ntool:\n", "utf-8"),
+    ],
+)
+def test_a_file_as_people_save_it_means_the_same(load, text, encoding):
+    assert load(CLEAN).planner.rollouts == 64
+    assert load(text, encoding) == load(CLEAN)
+
+
+def test_parameters_override_the_file_key_by_key(load):
+    planner = load(CLEAN, **{"planner.elites": 4}).planner
+    assert (planner.rollouts, planner.elites) == (64, 4)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("planner: {rollout: 3}", "no setting planner.rollout;"),
+        ("planner: {rollouts: many}", "planner.rollouts"),
+        ("seed: true", "seed must be a number"),
+        ("workspace: {reach_m: }", "workspace.reach_m"),
+        ("workspace: {min_m: [0.3, 0.0]}", "workspace.min_m"),
+        ("control: {arm_timeout_s: .nan}", "control.arm_timeout_s"),
+        ("objects: {a: 1, b: 1}", "its own label"),
+        ("objects: {003_box: 1}", "'003_box' cannot be part of a topic"),
+        ("controller: {ros__parameters: {seed: 1}}", r"under /\*\*"),
+        ("cameras: wrist", "cameras: .* list"),
+        ("seed: 1\nseed: 2", "duplicate key"),
+        ("a: &a {b: *a}", "mine.yaml"),
+        ("#" * 200_000, "bytes long"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_a_mistake_is_named(load, text, cause):
+    with pytest.raises(InputError, match=cause):
+        load(text)
+
+
+KEYS = st.sampled_from(
+    ["planner", "rollouts", "noise_m", "objects", "workspace", "min_m", "cameras", "seed", "a.b"]
+)
+VALUES = st.recursive(
+    st.sampled_from(["1", "-1", ".inf", "x", "null", "true", "2027-01-04", "2027-13-45"]),
+    lambda inner: (
+        st.lists(inner, max_size=3).map(lambda items: f"[{', '.join(items)}]")
+        | st.dictionaries(KEYS, inner, max_size=2).map(
+            lambda d: "{" + ", ".join(f"{k}: {v}" for k, v in d.items()) + "}"
+        )
+    ),
+    max_leaves=5,
+)
+
+
+@given(KEYS, VALUES)
+def test_any_yaml_gives_settings_or_a_message(load, key, value):
+    with contextlib.suppress(InputError):
+        assert isinstance(load(f"{key}: {value}"), Settings)

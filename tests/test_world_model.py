@@ -1,0 +1,98 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from mrogwm_core.control.kinematics import R_BASE_TOOL_DOWN
+from mrogwm_core.dynamics.model import ContactModel
+from mrogwm_core.errors import InputError
+from mrogwm_core.geometry.poses import transform, yaw_pose
+
+from solids import box_scene, resting_history
+
+
+def straight(start, move, steps=6):
+    return (np.array(start) + np.arange(steps + 1)[:, None] * np.array(move))[None]
+
+
+@pytest.fixture(scope="module")
+def one_box(network):
+    scene = box_scene([(0.6, 0.0)])
+    return ContactModel(network, scene), resting_history(scene)
+
+
+def test_a_central_push_carries_a_box_along_with_the_tool(one_box):
+    model, history = one_box
+    rollout = model.rollout(history, straight((0.552, 0, 0.005), (0.01, 0, 0)))
+    # The stick closes a gap of 1 cm, and then pushes for 5 cm.
+    np.testing.assert_allclose(rollout.T_base_objects[0, -1, 0, :3, 3], [0.65, 0, 0.02], atol=0.006)
+    assert rollout.squeezes_m.mean() < 0.001
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_an_off_centre_push_turns_it_away(one_box, side):
+    model, history = one_box
+    T = model.rollout(
+        history, straight((0.56, 0.02 * side, 0.005), (0.01, 0, 0), 3)
+    ).T_base_objects[0, -1, 0]
+    assert -side * np.arctan2(T[1, 0], T[0, 0]) > 0.2
+
+
+def test_pressing_down_counts_as_squeezing(one_box):
+    model, history = one_box
+    assert (
+        model.rollout(history, straight((0.6, 0, 0.045), (0, 0, -0.01), 1)).squeezes_m[0, 0] > 0.004
+    )
+
+
+def test_a_push_passes_to_a_neighbour_and_far_objects_stay_exactly_still(network, row_of_boxes):
+    history = resting_history(row_of_boxes)
+    poses = ContactModel(network, row_of_boxes).rollout(
+        history, straight((0.46, 0, 0.005), (0.01, 0, 0), 3)
+    )[1][0]
+    assert poses[-1, 1, 0, 3] - poses[0, 1, 0, 3] > 0.015
+    assert (poses[:, 5] == history[0, 5].astype(np.float32)).all()
+
+
+def test_shift_yaw_and_object_order_make_no_difference(network):
+    scene, T_new_base = (
+        box_scene([(0.6, 0.0), (0.666, 0.021)]),
+        yaw_pose(2.0, np.array([0.3, -0.2, 0.1])),
+    )
+    history, tips = resting_history(scene), straight((0.556, 0.011, 0.0052), (0.009, 0.002, 0), 3)
+    expected = ContactModel(network, scene).rollout(history, tips).T_base_objects
+    objects = {
+        n: replace(m, T_base_object=T_new_base @ m.T_base_object)
+        for n, m in reversed(scene.objects.items())
+    }
+    model = ContactModel(
+        network,
+        replace(scene, objects=objects, table_z_m=0.1),
+        T_new_base[:3, :3] @ R_BASE_TOOL_DOWN,
+    )
+    moved = model.rollout(T_new_base @ history[:, ::-1], transform(T_new_base, tips)).T_base_objects
+    assert np.abs(expected[0, -1] - history[0]).max(axis=(1, 2)).min() > 0.005
+    np.testing.assert_allclose(
+        moved[:, :, ::-1, :3, 3], (T_new_base @ expected)[..., :3, 3], atol=5e-4
+    )
+
+
+def test_a_path_gives_the_same_alone_as_among_hundreds(one_box):
+    model, history = one_box
+    rng = np.random.default_rng(0)
+    tips = np.concatenate(
+        [straight((0.555, y, 0.005), (0.01, 0, 0), 3) for y in rng.uniform(-0.05, 0.05, 600)]
+    )
+    together = model.rollout(history, tips).T_base_objects
+    for i in (0, 511, 512, 599):
+        np.testing.assert_allclose(
+            model.rollout(history, tips[i : i + 1])[1][0], together[i], atol=1e-4
+        )
+
+
+def test_bad_input_never_reaches_the_compiled_code(one_box):
+    model, history = one_box
+    with pytest.raises(InputError, match="finite"):
+        model.rollout(history, straight((np.nan, 0, 0), (0, 0, 0)))
+    with pytest.raises(InputError, match="shape"):
+        model.rollout(history[:2], straight((0, 0, 0), (0, 0, 0)))
