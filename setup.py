@@ -42,6 +42,7 @@ setup(
         "pillow>=10",
         "pydantic>=2.12",
         "rich>=13",
+        "rosbags>=0.10",
         "ruamel.yaml>=0.18",
         "safetensors>=0.4",
         "sapien~=3.0.3",
@@ -57,6 +58,7 @@ setup(
     extras_require={
         # A third party's builds of ROS 2 Jazzy. Never install them over a sourced ROS.
         "ros": ["ros-jazzy-rclpy[fastrtps]==7.1.6", "ros-jazzy-common-interfaces==5.3.6"],
-        "dev": ["hypothesis", "import-linter", "mypy", "psutil", "pytest", "ruff"],
+        "gpu": ["gsplat==1.5.3", "packaging"],
+        "dev": ["gsplat==1.5.3", "hypothesis", "import-linter", "mypy", "psutil", "pytest", "ruff"],
     },
 )

@@ -19,9 +19,12 @@
       reach_m: 0.80         # from the base's axis
 
     scene:
+      preset: fast          # or paper
+      fit_steps: null       # in place of the preset's
       views: 32             # distinct views that end a scan; with fixed cameras, their number
       anchor_m: 0.01
-      fit_steps: 96
+      background_m: 0.1     # how far from an object the background is kept
+      refine: true          # after a push, add views of the objects where they now lie
       robot_labels: [255]   # mask labels of the arm
 
     planner:
@@ -41,4 +44,6 @@
     simulator:
       pool: test            # YCB objects: test, validation or training
       objects: ""           # a folder of meshes, in place of the pool
+      rig: orbit            # one perfect moving camera; or fixed, for two noisy ones
+      renderer: rays        # or maniskill, which needs Vulkan
       demo_goal: true       # send one goal once the scene is ready

@@ -2,9 +2,8 @@
 
 import json
 from pathlib import Path
-from typing import Literal
 
-from mrogwm_cli.options import CORES, Objects, Pool, Seed, Workers, require_positive
+from mrogwm_cli.options import CORES, Device, Objects, Pool, Seed, Workers, require_positive
 from mrogwm_core.errors import require
 
 
@@ -43,7 +42,7 @@ def train(
     validation: Path | None = None,
     steps: int | None = None,
     seed: Seed = 1,
-    device: Literal["auto", "cpu", "cuda"] = "auto",
+    device: Device = "auto",
 ) -> None:
     """Train the `contact` world model on a collected dataset.
 
@@ -52,7 +51,6 @@ def train(
         out: The weights. A checkpoint is kept beside them, so running the command again resumes.
         validation: Another such folder, of other objects, to score on as training goes.
         steps: In place of the number that made the shipped weights.
-        device: Where the network runs.
     """
     from mrogwm_core.dynamics.training import TrainingSettings, train_network
 
@@ -60,3 +58,25 @@ def train(
     card = train_network(data, validation, out, settings, device)
     print(json.dumps(card, indent=1))
     print(f"Use the weights with --model {out}")
+
+
+def train_decoders(
+    out: Path = Path("out/splat_decoders.safetensors"),
+    rounds: int = 15,
+    seed: Seed = 1,
+    objects: Objects = None,
+) -> None:
+    """Train the splat decoders that all scenes share.
+
+    Args:
+        out: The weights.
+        rounds: Of four scenes each.
+    """
+    from mrogwm_sim import decoder_training
+    from mrogwm_sim.benchmark import Benchmark
+    from mrogwm_sim.objects import mesh_files
+
+    require_positive(rounds=rounds, seed=seed)
+    require(not out.exists(), f"{out} exists. Move it away, or choose another name.")
+    benchmark = Benchmark(tuple(mesh_files("training", objects)), seed)
+    print(json.dumps(decoder_training.train_decoders(benchmark, rounds, out), indent=1))

@@ -5,16 +5,21 @@ from collections.abc import Callable
 
 import tyro
 
-from mrogwm_cli import learn, measure, simulate
+from mrogwm_cli import learn, measure, scenes, simulate
 from mrogwm_core.errors import InputError
 
 _COMMANDS: dict[str, Callable[..., int | None]] = {
     "demo": simulate.demo,
     "ros up": simulate.ros_up,
+    "reconstruct": scenes.reconstruct,
+    "export": scenes.export,
     "collect": learn.collect,
+    "train decoders": learn.train_decoders,
     "train": learn.train,
     "eval planning": measure.eval_planning,
     "eval prediction": measure.eval_prediction,
+    "eval scene": measure.eval_scene,
+    "eval tracking": measure.eval_tracking,
     "bench rollouts": measure.bench_rollouts,
 }
 

@@ -9,10 +9,13 @@ from rich.table import Table
 
 from mrogwm_cli.options import (
     CORES,
+    Conditions,
+    Device,
     Json,
     Model,
     Objects,
     Pool,
+    Preset,
     Seed,
     Task,
     Workers,
@@ -29,6 +32,7 @@ def eval_planning(
     objects_per_scene: int | None = None,
     proposals: Literal["surface", "gaussian"] = "surface",
     rollouts: int | None = None,
+    poses: Literal["true", "tracked"] = "true",
     seed: Seed = 0,
     pool: Pool = "test",
     objects: Objects = None,
@@ -42,6 +46,7 @@ def eval_planning(
         episodes: They take turns on 40 scenes.
         objects_per_scene: In place of 1 to 5 in turn.
         proposals: Where the search's new candidates come from.
+        poses: From the simulator, or from the tracker and two noisy cameras.
         rollouts: Candidates in each of the search's iterations.
     """
     from mrogwm_core.planning.settings import PlannerSettings
@@ -52,7 +57,9 @@ def eval_planning(
         PlannerSettings.rollouts if rollouts is None else rollouts, proposals=proposals
     )
     benchmark = _benchmark(pool, objects, seed, objects_per_scene)
-    report = PlanningEvaluation(benchmark, episodes, model, settings).run(workers)
+    report = PlanningEvaluation(benchmark, episodes, model, settings, poses == "tracked").run(
+        workers
+    )
     _show_values(
         f"{task}, {episodes} episodes", {k: v for k, v in report.items() if k != "episodes"}
     )
@@ -84,6 +91,64 @@ def eval_prediction(
             table.add_row(name, *map(_text, errors.values()))
         show(table)
     print(f"Something moves in {report['moving_step_share']:.0%} of the steps.")
+    _save(report, json)
+
+
+def eval_scene(
+    scenes: int = 20,
+    conditions: Conditions = "nominal",
+    preset: Preset = "fast",
+    device: Device = "auto",
+    seed: Seed = 0,
+    pool: Pool = "test",
+    objects: Objects = None,
+    workers: Workers = CORES,
+    json: Json = None,
+) -> None:
+    """Measure how fast and how true the Gaussian scenes are.
+
+    Args:
+        scenes: They hold 1 to 5 objects in turn. Figures are medians over them.
+    """
+    import torch
+    from tqdm import trange
+
+    from mrogwm_core.devices import splatting_device
+    from mrogwm_core.scene.settings import SceneSettings
+    from mrogwm_sim.evaluation.scene import SceneEvaluation, summarise
+
+    require_positive(scenes=scenes, workers=workers)
+    torch.set_num_threads(workers)
+    evaluation = SceneEvaluation(
+        _benchmark(pool, objects, seed), conditions, SceneSettings(preset), splatting_device(device)
+    )
+    report = summarise([evaluation.run_scene(index) for index in trange(scenes, desc="Scenes")])
+    _show_values(f"The {preset} preset, {conditions}", report)
+    _save(report, json)
+
+
+def eval_tracking(
+    scenes: int = 20,
+    conditions: Conditions = "nominal",
+    seed: Seed = 0,
+    pool: Pool = "test",
+    objects: Objects = None,
+    model: Model = "contact",
+    workers: Workers = CORES,
+    json: Json = None,
+) -> None:
+    """Measure the tracker during random pushes, with two noisy cameras.
+
+    Args:
+        scenes: Each has one trajectory.
+    """
+    from mrogwm_sim.evaluation.tracking import TrackingEvaluation
+
+    require_positive(scenes=scenes, workers=workers)
+    report = TrackingEvaluation(_benchmark(pool, objects, seed), conditions, model).run(
+        scenes, workers
+    )
+    _show_values("Objects that are moving", report)
     _save(report, json)
 
 

@@ -13,6 +13,14 @@ Seed = Annotated[int, arg(help="Seeds every random choice. 0 is kept for reporte
 Pool = Annotated[Literal["test", "validation", "training"], arg(help="The YCB objects to use.")]
 Objects = Annotated[Path | None, arg(help="A folder of meshes, in metres, to use for the pool.")]
 Model = Annotated[str, arg(help="The name of shipped weights, or the path of your own.")]
+Device = Annotated[Literal["auto", "cpu", "cuda"], arg(help="Where to compute.")]
+Preset = Annotated[
+    Literal["fast", "paper"], arg(help="Of the fit: 96 steps, or the paper's 5,000.")
+]
+Conditions = Annotated[
+    Literal["nominal", "noisy", "field"],
+    arg(help="Of the scan: 32 perfect views, 32 noisy ones, or two noisy fixed cameras."),
+]
 Workers = Annotated[int, arg(help="Cores to use.")]
 Json = Annotated[Path | None, arg(help="Write the results to this file too.")]
 

@@ -26,6 +26,7 @@ def ros_up(
     task: Task = "push",
     seed: Seed = 0,
     sim: bool = True,
+    tracker: bool = False,
     params_file: Path | None = None,
     exit_when_done: bool = False,
     model: str = "",
@@ -38,6 +39,7 @@ def ros_up(
 
     Args:
         sim: Start the simulated arm and cameras.
+        tracker: Track the objects from the cameras, with no outside poses.
         params_file: YAML settings; config/default.yaml lists them.
         exit_when_done: End with the first goal, with status 0 only if it was reached.
         model: Weights, in place of those that the settings name.
@@ -53,6 +55,7 @@ def ros_up(
     return run_graph(
         GraphOptions(
             sim=sim,
+            tracker=tracker,
             seed=seed,
             model=model,
             device=device,

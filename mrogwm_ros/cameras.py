@@ -1,15 +1,20 @@
-"""Joins one camera's separate topics into views."""
+"""Joins separate topics into views, live or from a bag."""
 
-from collections import deque
+from collections import defaultdict, deque
+from dataclasses import replace
 from typing import Any
 
-from sensor_msgs.msg import CameraInfo, Image
+import numpy as np
 
+from mrogwm_core.captures.pixels import undistorted
+from mrogwm_core.errors import require
 from mrogwm_core.geometry.poses import Pose
 from mrogwm_core.geometry.tracks import PoseTrack
+from mrogwm_core.scene.settings import MAX_OBJECTS
 from mrogwm_core.scene.views import View
-from mrogwm_ros import images, topics
-from mrogwm_ros.messages import seconds
+from mrogwm_ros import decoding, topics
+from mrogwm_ros.decoding import seconds
+from mrogwm_ros.settings import Settings
 
 IMAGE_TOPICS = (topics.COLOUR, topics.DEPTH, topics.MASK)
 _PAIRING_S = 0.02
@@ -19,10 +24,8 @@ _KEPT_IMAGES = 30  # a mask can come most of a second after its image
 class CameraInput:
     def __init__(self, name: str) -> None:
         self.name = name
-        self._images: dict[str, deque[Image]] = {
-            t: deque(maxlen=_KEPT_IMAGES) for t in IMAGE_TOPICS
-        }
-        self._info: CameraInfo | None = None
+        self._images: dict[str, deque[Any]] = {t: deque(maxlen=_KEPT_IMAGES) for t in IMAGE_TOPICS}
+        self._info: Any = None
         self._poses = PoseTrack()
         self._heard: set[str] = set()
 
@@ -41,27 +44,64 @@ class CameraInput:
         needed = (*IMAGE_TOPICS, topics.CAMERA_INFO, topics.CAMERA_POSE)
         return [topic.format(self.name) for topic in needed if topic not in self._heard]
 
-    def take(self) -> tuple[float, View] | None:
+    def take(self, newest: bool = False) -> tuple[float, View] | None:
         """The oldest complete view and its time. It is removed even if it proves to be bad."""
         if self.silent_topics():
             return None
         masks = self._images[topics.MASK]
-        for i, mask in enumerate(masks):
-            time_s = seconds(mask.header.stamp)
+        for i in range(len(masks))[:: -1 if newest else 1]:
+            mask, time_s = masks[i], seconds(masks[i].header.stamp)
             colour, depth = self._paired(topics.COLOUR, time_s), self._paired(topics.DEPTH, time_s)
             if colour and depth and self._poses.covers(time_s):
                 for _ in range(i + 1):
                     masks.popleft()
+                camera, distortion = decoding.from_camera_info(self._info)
                 pixels = (
-                    images.rgb_from(colour),
-                    images.depth_m_from(depth),
-                    images.labels_from(mask),
+                    decoding.rgb_from(colour),
+                    decoding.depth_m_from(depth),
+                    decoding.labels_from(mask),
                 )
-                return time_s, View(
-                    images.from_camera_info(self._info), self._poses.at(time_s), *pixels
+                return time_s, undistorted(
+                    View(camera, self._poses.at(time_s), *pixels), distortion
                 )
         return None
 
-    def _paired(self, topic: str, time_s: float) -> Image | None:
+    def _paired(self, topic: str, time_s: float) -> Any:
         gaps_s = [abs(seconds(image.header.stamp) - time_s) for image in self._images[topic]]
         return self._images[topic][gaps_s.index(min(gaps_s))] if min(gaps_s) <= _PAIRING_S else None
+
+
+class PoseInputs:
+    """The poses of the objects and of the tool, to go with each view."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.objects: defaultdict[str, PoseTrack] = defaultdict(PoseTrack)
+        self.tool = PoseTrack()
+
+    def names_in(self, view: View) -> dict[str, int]:
+        labels = np.unique(view.labels)
+        require(
+            len(labels) <= 4 * MAX_OBJECTS,
+            f"its mask has {len(labels)} labels, and the limit is {4 * MAX_OBJECTS}",
+        )
+        return {
+            name: label for label in labels.tolist() if (name := self._settings.object_name(label))
+        }
+
+    def attach(self, time_s: float, view: View, labels: dict[str, int]) -> View:
+        """Stale poses are left out."""
+        limits = self._settings.control
+        fresh = {
+            name: self.objects[name]
+            for name in labels
+            if self.objects[name].latest_s > time_s - limits.object_timeout_s
+        }
+        T_base_tool = (
+            self.tool.at(time_s) if self.tool.latest_s > time_s - limits.arm_timeout_s else None
+        )
+        return replace(
+            view,
+            T_base_objects={labels[name]: track.at(time_s) for name, track in fresh.items()},
+            T_base_tool=T_base_tool,
+        )

@@ -6,7 +6,7 @@ Only the standard library is imported, since `ros2 launch` runs outside our envi
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-NODES = ("sim_bridge", "scene", "planner", "controller")
+NODES = ("sim_bridge", "scene", "tracker", "planner", "controller")
 SHUTDOWN_S = 180  # the bridge may have a video to draw
 
 
@@ -17,6 +17,7 @@ def _option(default: Any, description: str) -> Any:
 @dataclass(frozen=True)
 class GraphOptions:
     sim: bool = _option(True, "Start the simulated arm and cameras.")
+    tracker: bool = _option(False, "Track the objects from the cameras, with no outside poses.")
     seed: int = _option(0, "Picks the simulated objects and goal, and seeds the planner.")
     model: str = _option("", "Weights, by name or path, in place of those that the settings name.")
     device: str = _option("", "auto, cpu or cuda, in place of the one that the settings name.")
@@ -27,7 +28,8 @@ class GraphOptions:
     exit_when_done: bool = _option(False, "End with the first goal, in error unless it is reached.")
 
     def nodes(self) -> tuple[str, ...]:
-        return NODES if self.sim else NODES[1:]
+        optional = {"sim_bridge": self.sim, "tracker": self.tracker}
+        return tuple(name for name in NODES if optional.get(name, True))
 
     def parameters(self) -> dict[str, Any]:
         """Those of every node."""

@@ -9,14 +9,15 @@ from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from geometry_msgs import msg as geometry
 from nav_msgs.msg import Path
-from sensor_msgs.msg import PointCloud2, PointField
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
 from mrogwm_core.control.controller import State, Status
 from mrogwm_core.control.goals import PushGoal
 from mrogwm_core.control.paths import MAX_PATH_POINTS, TimedPath
-from mrogwm_core.errors import require
-from mrogwm_core.geometry.poses import Points, Pose, Poses, pose_from_xyzw, xyzw
+from mrogwm_core.geometry.camera import Pinhole
+from mrogwm_core.geometry.poses import Points, Pose, Poses, xyzw
+from mrogwm_ros.decoding import ENCODINGS, require_frame, seconds
 
 _LEVELS = {
     State.FAILED: DiagnosticStatus.ERROR,
@@ -25,23 +26,12 @@ _LEVELS = {
 }
 
 
-def seconds(stamp: Time) -> float:
-    return stamp.sec + 1e-9 * stamp.nanosec
-
-
 def to_stamp(time_s: float) -> Time:
     return Time(sec=math.floor(time_s), nanosec=min(int(time_s % 1 * 1e9), 999_999_999))
 
 
 def to_header(time_s: float, frame: str) -> Header:
     return Header(stamp=to_stamp(time_s), frame_id=frame)
-
-
-def require_frame(header: Header, frame: str) -> None:
-    require(
-        header.frame_id in ("", frame),
-        f"it is in the frame '{header.frame_id}', but must be in the base frame '{frame}'",
-    )
 
 
 def to_poses(T_base_things: Poses) -> list[geometry.Pose]:
@@ -56,12 +46,6 @@ def to_poses(T_base_things: Poses) -> list[geometry.Pose]:
 
 def to_pose_stamped(header: Header, T_base_thing: Pose) -> geometry.PoseStamped:
     return geometry.PoseStamped(header=header, pose=to_poses(T_base_thing[None])[0])
-
-
-def from_pose_stamped(message: geometry.PoseStamped, frame: str) -> Pose:
-    require_frame(message.header, frame)
-    p, q = message.pose.position, message.pose.orientation
-    return pose_from_xyzw(np.array([p.x, p.y, p.z]), np.array([q.x, q.y, q.z, q.w]))
 
 
 def to_path(header: Header, times_s: Iterable[float], T_base_things: Poses) -> Path:
@@ -122,4 +106,27 @@ def to_cloud(header: Header, p_base: Points, rgb: Points) -> PointCloud2:
         row_step=rows.size,
         data=array.array("B", rows.tobytes()),
         is_dense=True,
+    )
+
+
+def to_image(header: Header, pixels: np.ndarray, encoding: str) -> Image:
+    rows = pixels.astype(f"<{ENCODINGS[encoding][0]}")
+    height, width = rows.shape[:2]
+    data = array.array("B", rows.tobytes())
+    return Image(
+        header=header, height=height, width=width, encoding=encoding, step=rows[0].nbytes, data=data
+    )
+
+
+def to_camera_info(header: Header, camera: Pinhole) -> CameraInfo:
+    k = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1.0]])
+    return CameraInfo(
+        header=header,
+        width=camera.width,
+        height=camera.height,
+        distortion_model="plumb_bob",
+        d=[0.0] * 5,
+        k=k.ravel(),
+        r=np.eye(3).ravel(),
+        p=np.pad(k, ((0, 0), (0, 1))).ravel(),
     )

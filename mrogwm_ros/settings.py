@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 from ruamel.yaml import YAML, YAMLError
@@ -27,6 +27,8 @@ class SimSettings:
     pool: str = "test"
     objects: str = ""  # a folder of meshes, in place of the pool
     demo_goal: bool = True
+    rig: Literal["orbit", "fixed"] = "orbit"  # one perfect moving camera, or two noisy fixed ones
+    renderer: Literal["rays", "maniskill"] = "rays"
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Settings:
     simulator: SimSettings = SimSettings()
     params_file: str = ""
     video: str = ""
+    tracker: bool = False
     exit_when_done: bool = False
     use_sim_time: bool = False
 
@@ -74,6 +77,12 @@ class Settings:
         return (
             None if label <= BACKGROUND or label in self.scene.robot_labels else default_name(label)
         )
+
+    def object_label(self, name: str) -> int:
+        digits = name.rpartition("_")[2]
+        label = self.objects.get(name, int(digits) if digits.isdecimal() else BACKGROUND)
+        require(self.object_name(label) == name, f"the settings give {name} no mask label")
+        return label
 
 
 def load_settings(parameters: Mapping[str, Any]) -> Settings:
@@ -132,6 +141,10 @@ def _read(file: Path) -> dict[str, Any]:
         )
         if name not in sections or value not in (None, {}):  # all of a section may be commented out
             settings[name] = value
+    for name in ("tracker", "use_sim_time", "exit_when_done", "seed"):
+        require(
+            name not in settings, f"{name} is an argument of the launch, and has no effect here."
+        )
     return settings
 
 

@@ -16,6 +16,7 @@ from mrogwm_core.planning.settings import PlannerSettings
 from mrogwm_core.scene.model import Scene
 from mrogwm_core.timing import CONTROL_PERIOD_S, REPLAN_PERIOD_S
 from mrogwm_sim.benchmark import TIME_LIMIT_S, Episode
+from mrogwm_sim.tracking import SimulatedTracking
 from mrogwm_sim.world import World
 
 Watcher = Callable[[int, World, Status, Plan], None]  # called each control period, with its number
@@ -41,11 +42,13 @@ def run_episode(
     network: ContactNetwork,
     settings: PlannerSettings,
     watch: Watcher | None = None,
+    tracked: bool = False,
 ) -> Outcome:
     world, goal, workspace = episode.layout.world(episode.p_base_tip), episode.goal, Workspace()
     planner, observer = Planner(network, scene, workspace, settings, episode.seed), Observer()
     controller = Controller(ControlSettings(goal_timeout_s=TIME_LIMIT_S), workspace)
     controller.observe_scene(planner.names, scene.table_z_m)
+    tracking = SimulatedTracking(world, scene, network, episode.seed) if tracked else None
     names = [shape.name for shape in world.shapes]
     distance_m = float(goal.distance_m(episode.layout.T_base_objects[episode.goal_index]))
     outcome = Outcome(names, names[episode.goal_index], distance_m, distance_m)
@@ -53,7 +56,10 @@ def run_episode(
         now_s, T_base_objects = tick * CONTROL_PERIOD_S, world.T_base_objects()
         observer.T_base_tool = world.T_base_tool()
         controller.observe_arm(now_s, observer.T_base_tool)
-        for name, T_base_object in zip(planner.names, T_base_objects, strict=True):
+        given = (
+            tracking.step() if tracking else dict(zip(planner.names, T_base_objects, strict=True))
+        )
+        for name, T_base_object in given.items():
             observer.objects[name].add(now_s, T_base_object)
             controller.observe_object(now_s, name, T_base_object)
         if tick == 0:

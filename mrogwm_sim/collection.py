@@ -9,7 +9,6 @@ import numpy as np
 from mrogwm_core.control.kinematics import R_BASE_TOOL_DOWN
 from mrogwm_core.dynamics.dataset import Trajectories, shard_paths
 from mrogwm_core.errors import InputError, require
-from mrogwm_core.scene.settings import SceneSettings
 from mrogwm_core.timing import MODEL_STEP_S
 from mrogwm_sim.capture import scan
 from mrogwm_sim.layouts import draw_layout
@@ -41,7 +40,7 @@ class Collection:
         )
         if not scene_file.exists():
             shapes = self._shapes(trajectories.source["objects"], trajectories.source["scales"])
-            scene = scan(shapes, trajectories.T_base_objects[0].astype(float), SceneSettings())
+            scene = scan(shapes, trajectories.T_base_objects[0].astype(float))
             scene.save(scene_file)
         return len(trajectories.run)
 

@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from mrogwm_core.control.controller import Status
+from mrogwm_core.devices import use_one_thread
 from mrogwm_core.dynamics.weights import load_network
 from mrogwm_core.planning.planner import Plan
 from mrogwm_core.planning.settings import PlannerSettings
-from mrogwm_core.scene.settings import SceneSettings
-from mrogwm_core.threads import use_one_thread
 from mrogwm_sim.benchmark import Benchmark
 from mrogwm_sim.capture import scan
 from mrogwm_sim.closed_loop import run_episode
@@ -25,7 +24,7 @@ def run_demo(seed: int, objects: Path | None, model: str, video: Path | None) ->
     episode = Benchmark(tuple(mesh_files("test", objects)), seed).demo()
     shapes = episode.layout.shapes
     print(f"Scanning {', '.join(shape.name for shape in shapes)}.")
-    scene = scan(shapes, episode.layout.T_base_objects, SceneSettings())
+    scene = scan(shapes, episode.layout.T_base_objects)
     print(
         "Pushing {} to ({:.3f}, {:.3f}).".format(
             shapes[episode.goal_index].name, *episode.goal.xy_base

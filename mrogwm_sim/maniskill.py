@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from mrogwm_core.geometry.tool import Tool
 from mrogwm_core.resources import cache_dir
 from mrogwm_core.storage import write_atomically
 from mrogwm_sim import table
@@ -19,6 +20,28 @@ with warnings.catch_warnings():
     from mani_skill.agents.registration import register_agent
     from mani_skill.agents.robots.panda.panda_stick import PandaStick
     from mani_skill.envs.sapien_env import BaseEnv
+    from mani_skill.sensors.camera import CameraConfig as CameraConfig
+
+
+def _stick_parts() -> list[ElementTree.Element]:
+    """The stock stick's shape, as a capsule on a short cylinder.
+
+    PhysX now and then takes a long cylinder that grazes a rim to be centimetres deep in the face
+    above, and throws the arm.
+    """
+    tool = Tool()
+    radius_m, tip_m = tool.stick_radius_m, tool.hand_to_tip_m
+    parts = (
+        ("capsule", tip_m - 0.1 + radius_m, tip_m - radius_m),
+        ("cylinder", tip_m - radius_m, tip_m),
+    )
+    return [
+        ElementTree.fromstring(
+            f'<collision><origin xyz="0 0 {(start_m + end_m) / 2}" rpy="0 0 0"/><geometry>'
+            f'<{kind} radius="{radius_m}" length="{end_m - start_m}"/></geometry></collision>'
+        )
+        for kind, start_m, end_m in parts
+    ]
 
 
 def _urdf_without_visuals() -> Path:
@@ -27,6 +50,9 @@ def _urdf_without_visuals() -> Path:
     for link in robot.iter("link"):
         for visual in link.findall("visual"):
             link.remove(visual)
+        for collision in link.findall("collision/geometry/cylinder/../.."):
+            link.remove(collision)
+            link.extend(_stick_parts())
     for mesh in robot.iter("mesh"):
         mesh.set("filename", str(source.parent / mesh.attrib["filename"]))
     # The URDF names files of this install, so each install has its own.

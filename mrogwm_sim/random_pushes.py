@@ -1,6 +1,6 @@
 """Random pushing, for training data and for benchmarks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from mrogwm_sim.world import ObjectPoses, World, upright_tool
 Frame = tuple[ObjectPoses, Point, Point]  # the objects, the tip and the tip's target
 
 _STEPS = 50
+_TICKS = round(MODEL_STEP_S / CONTROL_PERIOD_S)
 _JAMMED_M = 0.015
 _WORKSPACE = Workspace(max_m=(0.80, 0.45, 0.20))
 _STRIDE_M = TOOL_SPEED_M_S * MODEL_STEP_S
@@ -82,7 +83,10 @@ class RandomPusher:
 
 
 def record_pushes(
-    world: World, T_base_objects: ObjectPoses, rng: np.random.Generator
+    world: World,
+    T_base_objects: ObjectPoses,
+    rng: np.random.Generator,
+    watch: Callable[[], None] = lambda: None,
 ) -> list[Frame]:
     """Ten seconds of pushing from rest, cut short if the tool jams or an object strays."""
     pusher = RandomPusher(world.shapes, T_base_objects, rng)
@@ -91,10 +95,9 @@ def record_pushes(
     frames = [(T_base_objects, target, target)] * HISTORY
     for _ in range(_STEPS):
         start, target = target, pusher.advance(T_base_objects)
-        for p_base_tip in np.linspace(start, target, round(MODEL_STEP_S / CONTROL_PERIOD_S) + 1)[
-            1:
-        ]:
+        for p_base_tip in np.linspace(start, target, _TICKS + 1)[1:]:
             world.step(upright_tool(p_base_tip))
+            watch()
         T_base_objects, p_base_tip = world.T_base_objects(), world.T_base_tool()[:3, 3]
         strayed = np.linalg.norm(T_base_objects[:, :3, 3] - TABLE_CENTRE_M, axis=1).max() > 0.42
         if strayed or np.linalg.norm(p_base_tip - target) > _JAMMED_M:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from mrogwm_core.threads import use_one_thread
+from mrogwm_core.devices import use_one_thread
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")

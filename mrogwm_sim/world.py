@@ -100,9 +100,9 @@ def _matrix(pose: sapien.Pose) -> Pose:
 
 
 def _mesh(shape: sapien.physx.PhysxCollisionShape) -> trimesh.Trimesh:
-    if isinstance(shape, sapien.physx.PhysxCollisionShapeCylinder):
+    if isinstance(shape, sapien.physx.PhysxCollisionShapeConvexMesh):
+        vertices = shape.vertices * shape.scale
+    else:  # a part of the stick, whose round ends lie inside the hand and the tip
         ends = [(-shape.half_length, 0, 0), (shape.half_length, 0, 0)]
         vertices = trimesh.creation.cylinder(shape.radius, segment=ends).vertices
-    else:
-        vertices = shape.vertices * shape.scale
     return trimesh.convex.convex_hull(transform(_matrix(shape.local_pose), vertices))

@@ -3,8 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from mrogwm_core.devices import use_one_thread
 from mrogwm_core.dynamics.weights import load_network
-from mrogwm_core.threads import use_one_thread
 
 from solids import box_scene
 

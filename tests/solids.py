@@ -1,10 +1,12 @@
 """Boxes with exact surfaces, whose distances have a closed form."""
 
 import numpy as np
+import trimesh
 
 from mrogwm_core.geometry.poses import yaw_pose
 from mrogwm_core.geometry.tool import Tool
 from mrogwm_core.scene.model import ObjectModel, Scene
+from mrogwm_sim.objects import Shape
 
 HALF_M = np.array([0.03, 0.03, 0.02])
 
@@ -38,3 +40,12 @@ def box_distance_m(p_box, half_m=HALF_M):
 
 def resting_history(scene):
     return np.array([[model.T_base_object for model in scene.objects.values()]] * 3)
+
+
+def box_shape(name, half_m=HALF_M):
+    mesh = trimesh.creation.box(2 * np.asarray(half_m))
+    return Shape(name, mesh, (mesh.vertices,))
+
+
+def on_table(yaw_rad, x, y):
+    return yaw_pose(yaw_rad, np.array([x, y, HALF_M[2]]))

@@ -89,7 +89,7 @@ def test_no_plan_gets_a_target_out_of_the_workspace_or_over_the_speed(points, ta
         (lambda rig: setattr(rig, "arm_obeys", False), 0.6, "does not follow"),
         (lambda rig: rig.controller.report("x", Status(State.WAITING, "a rival")), 0.05, "a rival"),
         (lambda rig: rig.controller.halt(State.STOPPED, "stop"), 0.05, "stop"),
-        (lambda rig: rig.controller.observe_scene(["cup"], 0.0), 0.05, "rebuilt"),
+        (lambda rig: rig.controller.observe_scene(["cup"], 0.01), 0.05, "rebuilt"),
         (lambda rig: rig.send((0.7, 0, 0.05), age_s=-5), 0.05, "clocks"),
     ],
 )

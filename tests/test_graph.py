@@ -1,4 +1,4 @@
-"""The four nodes over real DDS, started as users start them."""
+"""The nodes over real DDS, started as users start them."""
 
 import os
 import shutil
@@ -9,10 +9,12 @@ import sys
 import psutil
 import pytest
 from geometry_msgs.msg import PoseStamped
+from std_msgs.msg import UInt8MultiArray
 
 from mrogwm_core.resources import shipped
+from mrogwm_core.scene.model import Scene
 
-from graph_probe import SEED, VALIDATION_OBJECTS, Probe, check_demo_push
+from graph_probe import LATCHED, SEED, VALIDATION_OBJECTS, Probe, check_demo_push
 
 
 class Graph:
@@ -38,7 +40,7 @@ class Graph:
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
             )
-        self.probe.wait(lambda: len(self.process.children()) == 4, 30)
+        self.probe.wait(lambda: len(self.process.children()) == 4 + ("--tracker" in options), 30)
         self.nodes = self.process.children()
 
     @property
@@ -132,6 +134,25 @@ def test_nodes_hold_and_exit_when_their_parent_dies(start):
     graph.process.kill()
     graph.wait_for_the_end()
     assert graph.probe.status == "stopped: the controller was shut down"
+
+
+def test_two_fixed_cameras_and_the_tracker_suffice_and_the_push_refines_the_scene(start):
+    lab = "cameras: [left, right]\nscene: {views: 2}\nsimulator: {pool: validation, rig: fixed}"
+    probe = start(lab, "--tracker").probe
+    probe.listen(UInt8MultiArray, "scene/model", LATCHED)
+    check_demo_push(probe)
+    assert [
+        p.node_name for p in probe.node.get_publishers_info_by_topic("objects/object_1/pose")
+    ] == ["tracker"]
+    probe.wait(lambda: len(probe.heard["scene/model"]) == 2, 60)
+    first, second = (
+        Scene.from_bytes(bytes(m.data), "").objects["object_1"] for m in probe.heard["scene/model"]
+    )
+    assert (first.T_base_object == second.T_base_object).all()
+    assert len(second.anchors) > len(first.anchors)
+    probe.call("rescan")
+    probe.wait(lambda: len(probe.heard["scene/model"]) == 3, 60)
+    probe.wait_for_status("idle", 60)
 
 
 def test_ctrl_c_while_starting_leaves_nothing(start):

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+import trimesh
 
 from mrogwm_cli.main import main
 from mrogwm_core.dynamics import training
@@ -14,6 +15,7 @@ from mrogwm_core.dynamics.samples import Samples
 from mrogwm_core.dynamics.weights import load_network
 from mrogwm_core.errors import InputError
 from mrogwm_core.resources import shipped
+from mrogwm_core.scene.decoders import ShapeDecoders
 from mrogwm_core.storage import Format
 
 
@@ -107,3 +109,16 @@ def test_bad_weights_are_refused_by_name(tmp_path, spoil, cause):
     spoil(file, *Format("mrogwm weights", 1).read(file))
     with pytest.raises(InputError, match=f"(?=.*bad.safetensors).*{cause}"):
         load_network(str(file))
+
+
+def test_decoder_training_changes_the_decoders(tmp_path):
+    trimesh.creation.box((0.03, 0.02, 0.02)).export(tmp_path / "box.stl")
+    out = tmp_path / "decoders.safetensors"
+    assert (
+        main(["train", "decoders", "--rounds", "1", "--objects", str(tmp_path), "--out", str(out)])
+        == 0
+    )
+    for trained, fresh in zip(
+        ShapeDecoders.load(out).children(), ShapeDecoders().children(), strict=True
+    ):
+        assert 0.01 < (trained[2].weight - fresh[2].weight).abs().max() < 3

@@ -13,7 +13,8 @@ from mrogwm_core.control.goals import PushGoal
 from mrogwm_core.errors import InputError
 from mrogwm_core.geometry.camera import Pinhole, look_at
 from mrogwm_core.geometry.poses import invert, make_pose, transform, yaw_pose
-from mrogwm_ros import images, messages, topics
+from mrogwm_core.scene.views import View
+from mrogwm_ros import decoding, messages, topics
 from mrogwm_ros.cameras import CameraInput
 from mrogwm_sim.cameras import RayCaster
 from mrogwm_sim.objects import Shape
@@ -50,20 +51,28 @@ def padded_image(pixels, encoding):
     ],
 )
 def test_depth_comes_out_in_metres_with_invalid_pixels_at_zero(encoding, dtype, row):
-    depth_m = images.depth_m_from(padded_image(np.array([row, row], dtype), encoding))
-    np.testing.assert_array_equal(depth_m, [[0.75, 0, 0, 0, 0]] * 2)
+    depth_m = decoding.depth_m_from(padded_image(np.array([row, row], dtype), encoding))
+    np.testing.assert_allclose(depth_m, [[0.75, 0, 0, 0, 0]] * 2, rtol=1e-6)
+
+
+def test_a_pixel_goes_to_its_point():
+    depth = np.zeros((480, 640), np.uint16)
+    depth[240, 420] = 750
+    depth_m = decoding.depth_m_from(padded_image(depth, "16UC1"))
+    view = View(Pinhole(640, 480, 500, 500, 320, 240), np.eye(4), depth, depth_m, depth)
+    np.testing.assert_allclose(view.p_base(depth_m > 0), [[0.15, 0, 0.75]], atol=1e-6)
 
 
 def test_float_depth_in_millimetres_is_refused_with_a_hint():
     with pytest.raises(InputError, match="unit"):
-        images.depth_m_from(padded_image(np.full((4, 4), 750, np.float32), "32FC1"))
+        decoding.depth_m_from(padded_image(np.full((4, 4), 750, np.float32), "32FC1"))
 
 
 @pytest.mark.parametrize(
     ("encoding", "pixel"), [("rgb8", [1, 2, 3]), ("bgr8", [3, 2, 1]), ("bgra8", [3, 2, 1, 9])]
 )
 def test_colour_comes_out_as_rgb(encoding, pixel):
-    assert images.rgb_from(padded_image(np.array([[pixel]], np.uint8), encoding)).tolist() == [
+    assert decoding.rgb_from(padded_image(np.array([[pixel]], np.uint8), encoding)).tolist() == [
         [[1, 2, 3]]
     ]
 
@@ -77,7 +86,7 @@ def test_colour_comes_out_as_rgb(encoding, pixel):
 def test_any_image_gives_its_pixels_or_a_message(height, width, step, data, encoding):
     message = Image(height=height, width=width, step=step, encoding=encoding, data=data)
     with contextlib.suppress(InputError):
-        assert images.labels_from(message).shape == (height, width)
+        assert decoding.labels_from(message).shape == (height, width)
 
 
 def test_published_depth_intrinsics_and_pose_put_a_cubes_pixels_on_the_cube():
@@ -90,16 +99,18 @@ def test_published_depth_intrinsics_and_pose_put_a_cubes_pixels_on_the_cube():
         Pinhole(320, 200, 250, 260, 150, 110), T_base_camera, T_base_box[None]
     )
     header, camera = messages.to_header(10.0, "base"), CameraInput("camera")
-    camera.add(topics.CAMERA_INFO, wire(images.to_camera_info(header, view.camera)))
-    camera.add(topics.COLOUR, wire(images.to_image(header, view.rgb, "rgb8")))
-    camera.add(topics.DEPTH, wire(images.to_image(header, np.round(view.depth_m * 1000), "16UC1")))
-    camera.add(topics.MASK, wire(images.to_image(header, view.labels, "mono8")))
+    camera.add(topics.CAMERA_INFO, wire(messages.to_camera_info(header, view.camera)))
+    camera.add(topics.COLOUR, wire(messages.to_image(header, view.rgb, "rgb8")))
+    camera.add(
+        topics.DEPTH, wire(messages.to_image(header, np.round(view.depth_m * 1000), "16UC1"))
+    )
+    camera.add(topics.MASK, wire(messages.to_image(header, view.labels, "mono8")))
     assert camera.silent_topics() == ["camera/pose"]
     camera.add_pose(9.9, T_base_camera)
     assert camera.take() is None  # the image waits for a pose that is as new as it is
     camera.add_pose(
         10.03,
-        messages.from_pose_stamped(wire(messages.to_pose_stamped(header, T_base_camera)), "base"),
+        decoding.from_pose_stamped(wire(messages.to_pose_stamped(header, T_base_camera)), "base"),
     )
     _, received = camera.take()
     assert (

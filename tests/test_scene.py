@@ -2,79 +2,172 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import trimesh
+import torch
 
 from mrogwm_core.errors import InputError
 from mrogwm_core.geometry.camera import Pinhole
-from mrogwm_core.geometry.poses import yaw_pose
+from mrogwm_core.geometry.poses import make_pose, transform, yaw_pose
 from mrogwm_core.geometry.tool import Tool
+from mrogwm_core.scene.anchors import adapt, seed_anchors
+from mrogwm_core.scene.clouds import Cloud, Sighting, vote
+from mrogwm_core.scene.decoders import ShapeDecoders
 from mrogwm_core.scene.model import Scene
-from mrogwm_core.scene.reconstruction import Sighting, reconstruct
+from mrogwm_core.scene.reconstruction import Reconstruction, reconstruct
 from mrogwm_core.scene.scanning import Scan
 from mrogwm_core.scene.settings import SceneSettings
 from mrogwm_core.scene.views import View
-from mrogwm_core.scene.voting import vote
+from mrogwm_sim.benchmark import Layout
 from mrogwm_sim.cameras import SCAN_CAMERA, RayCaster, scan_poses
-from mrogwm_sim.objects import Shape
+from mrogwm_sim.capture import capture
+from mrogwm_sim.evaluation.scene import compare
 
-from solids import HALF_M, box_distance_m
+from solids import box_distance_m, box_shape, on_table
 
-POSES = np.array(
-    [yaw_pose(0.4, np.array([0.6, -0.04, 0.02])), yaw_pose(-1.0, np.array([0.63, 0.05, 0.02]))]
-)
-SIGHTINGS = {"left": Sighting(1, POSES[0]), "right": Sighting(2, POSES[1])}
+SHAPES = [box_shape("left"), box_shape("right")]
+POSES = np.array([on_table(0.4, 0.6, -0.04), on_table(-1.0, 0.63, 0.05)])
+LABELS = {"left": 1, "right": 2}
+
+
+def fit(views, labels=LABELS, **settings):
+    return reconstruct(views, labels, Tool(), SceneSettings(**settings))
+
+
+def errors_m(scene):
+    return np.abs(np.concatenate([box_distance_m(m.surface()[0]) for m in scene.objects.values()]))
 
 
 @pytest.fixture(scope="module")
 def views():
-    mesh = trimesh.creation.box(2 * HALF_M)
-    caster = RayCaster([Shape(name, mesh, (mesh.vertices,)) for name in SIGHTINGS])
-    return [caster.render(SCAN_CAMERA, pose, POSES) for pose in scan_poses()]
+    return capture(SHAPES, POSES)
 
 
 @pytest.fixture(scope="module")
 def scene(views):
-    return reconstruct(views, SIGHTINGS, Tool(), SceneSettings())
+    return fit(views)
 
 
 def test_gaussians_lie_on_each_box_in_its_own_frame_and_face_outward(scene):
     assert scene.table_z_m == pytest.approx(0, abs=3e-4)
+    assert np.median(errors_m(scene)) < 3e-4
+    assert errors_m(scene).max() < 3e-3
     for model in scene.objects.values():
         points, normals = model.surface()
-        assert len(model.centres) == 5 * len(model.anchors)
-        assert np.median(np.abs(box_distance_m(points))) < 5e-4
-        assert np.abs(box_distance_m(points)).max() < 3e-3
+        assert (len(model.centres), model.latents.shape[1]) == (5 * len(model.anchors), 32)
         assert (box_distance_m(points + 0.003 * normals) > 0.001).mean() > 0.95
 
 
-def test_a_saved_scene_comes_back_whole(scene):
-    loaded = Scene.from_bytes(replace(scene, revision=7).to_bytes(), "memory")
+def test_the_background_is_the_table_within_10_cm(scene):
+    points = scene.background.centres
+    gaps_m = np.min(
+        [box_distance_m(transform(np.linalg.inv(pose), points)) for pose in POSES], axis=0
+    )
+    assert np.abs(points[:, 2]).max() < 0.001
+    assert 0.09 < gaps_m.max() < 0.101
+
+
+def test_a_saved_scene_comes_back_whole(scene, tmp_path):
+    replace(scene, revision=7).save(tmp_path / "scene.safetensors")
+    loaded = Scene.load(tmp_path / "scene.safetensors")
     assert (list(loaded.objects), loaded.revision, loaded.tool) == (["left", "right"], 7, Tool())
-    for name, model in scene.objects.items():
-        np.testing.assert_equal(vars(loaded.objects[name]), vars(model))
+    assert loaded.decoders == ShapeDecoders.load().fingerprint()
+    for a, b in zip(
+        [*loaded.objects.values(), loaded.background],
+        [*scene.objects.values(), scene.background],
+        strict=True,
+    ):
+        np.testing.assert_equal(vars(a), vars(b))
 
 
-def test_an_occluder_cannot_claim_the_point_behind_it():
-    def wall(depth_m, label):
-        images = np.zeros((3, 3, 3), np.uint8), np.full((3, 3), depth_m), np.full((3, 3), label)
-        return View(Pinhole.from_fov(3, 3, 60), np.eye(4), *images)
+def test_a_fit_leaves_the_shared_decoders_alone_and_the_tool_gets_gaussians_of_its_own():
+    world = Layout(SHAPES, POSES).world(np.array([0.52, 0.0, 0.03]))
+    caster, shared = RayCaster(SHAPES, world.link_meshes()), ShapeDecoders.load()
+    views = [caster.render(SCAN_CAMERA, pose, world.T_base_solids()) for pose in scan_poses()[::3]]
+    views = [replace(view, T_base_tool=world.T_base_tool()) for view in views]
+    scene = Reconstruction(views, LABELS, Tool(), SceneSettings(fit_steps=30)).fit(shared)
+    assert shared.fingerprint() == ShapeDecoders.load().fingerprint()
+    x, y, z = scene.tool_model.centres.T
+    assert np.median(np.hypot(x, y)[(z > -0.07) & (z < -0.005)]) == pytest.approx(0.008, abs=0.001)
+    assert np.ptp(y) == pytest.approx(0.2, abs=0.01)
 
-    point, occluded = np.array([[0, 0, 1.0]]), [wall(1.0, 1), wall(0.98, 2), wall(0.98, 2)]
-    assert vote(point, occluded, [1, 2]) == [1]
-    assert vote(point, [wall(1.0, 1), wall(0.995, 2), wall(0.995, 2)], [1, 2]) == [2]
+
+@pytest.mark.parametrize("conditions", ["noisy", "field"])
+def test_noise_holes_and_ragged_masks_on_a_raised_table(views, conditions):
+    raised = yaw_pose(0.0, np.array([0, 0, 0.12]))
+    scene = fit([view.rebased(raised) for view in capture(SHAPES, POSES, conditions)])
+    assert scene.table_z_m == pytest.approx(0.12, abs=5e-4)
+    assert np.median(errors_m(scene)) < 7e-4
+    assert np.quantile(errors_m(scene), 0.999) < 0.006
+
+
+def test_the_fit_earns_its_time_on_noisy_depth(views):
+    noisy = capture(SHAPES, POSES, "noisy")[::2]
+    before, after = (
+        compare(fit(noisy, fit_steps=n), views[1::4])["depth_error_mean"] for n in (0, 96)
+    )
+    assert after < 0.8 * before
+
+
+def test_the_papers_preset_fits_the_background_too(views):
+    scene = fit(views[::4], preset="paper", fit_steps=40)
+    assert np.median(errors_m(scene)) < 5e-4
+    assert scene.background.latents[:, :16].any()
+
+
+def test_a_tilted_table_is_refused(views):
+    tilt = make_pose(np.array([[1, 0, 0], [0, 0.996, -0.0872], [0, 0.0872, 0.996]]), np.zeros(3))
+    with pytest.raises(InputError, match=r"tilted by 5\.0°"):
+        fit([view.rebased(tilt) for view in views[::8]])
 
 
 def test_an_object_in_no_view_is_named(views):
     with pytest.raises(InputError, match=r"ghost \(label 9\)"):
-        reconstruct(
-            views[:4], {**SIGHTINGS, "ghost": Sighting(9, np.eye(4))}, Tool(), SceneSettings()
+        fit(views[:4], {**LABELS, "ghost": 9})
+
+
+def test_views_after_a_turn_add_the_far_side_and_keep_the_frame():
+    def faces_covered(scene):
+        normals = scene.objects["left"].surface()[1]
+        return sum((normals @ face > 0.9).sum() > 40 for face in [*np.eye(3), *-np.eye(3)])
+
+    scan, cpu = Scan(Tool(), SceneSettings(views=1)), torch.device("cpu")
+    view = capture(SHAPES[:1], POSES[:1], "field")[0]
+    for _ in range(3):
+        scan.add(replace(view, T_base_objects={}), {"left": 1})
+    assert scan.new_views == 1
+    first = scan.fit(cpu)
+    assert not scan.shows_moved_objects()
+    T_base_object, T_base_moved = first.objects["left"].T_base_object, on_table(3.5, 0.57, 0.06)
+    given = T_base_moved @ np.linalg.inv(POSES[0]) @ T_base_object
+    scan.add(
+        replace(capture(SHAPES[:1], T_base_moved[None], "field")[0], T_base_objects={1: given}),
+        {"left": 1},
+    )
+    assert scan.shows_moved_objects()
+    second = scan.fit(cpu)
+    assert (faces_covered(first), faces_covered(second)) == (3, 5)
+    points = transform(np.linalg.inv(POSES[0]) @ T_base_object, second.objects["left"].centres)
+    assert np.median(np.abs(box_distance_m(points))) < 0.001
+
+
+def test_an_occluder_cannot_claim_the_point_behind_it():
+    def wall(depth_m, own):
+        images = np.zeros((3, 3, 3), np.uint8), np.full((3, 3), depth_m), np.ones((3, 3), int)
+        return Sighting(
+            View(Pinhole.from_fov(3, 3, 60), np.eye(4), *images), np.full((3, 3), own), np.eye(4)
         )
 
+    point = np.array([[0, 0, 1.0]])
+    assert vote(point, [wall(1.0, True), wall(0.98, False), wall(0.98, False)]).all()
+    assert not vote(point, [wall(1.0, True), wall(0.995, False), wall(0.995, False)]).any()
 
-def test_a_scan_keeps_distinct_views_and_starts_again_if_an_object_moves(views):
-    scan = Scan()
-    for view in views[:3] * 2:
-        scan.add(view, SIGHTINGS)
-    assert len(scan.views) == 3
-    scan.add(views[3], {"left": Sighting(1, POSES[1])})
-    assert (len(scan.views), list(scan.objects)) == (1, ["left"])
+
+def test_faded_anchors_go_and_pulled_gaussians_grow_new_ones():
+    points = np.random.default_rng(0).uniform((0, 0, 0.005), (0.04, 0.01, 0.005), (200, 3))
+    anchors = seed_anchors(Cloud(points, points * 0 + (0, 0, 1), points * 0), 0, 0.01)
+    opacities, pulls = torch.ones(4, 5), torch.ones(4, 5)
+    opacities[1], pulls[3, 0] = 0.01, 9.0
+    anchors.offsets[3, 0, 0] = anchors.offsets[0, 0, 1] = 0.008  # only the first is pulled
+    cells = adapt(anchors, opacities, pulls, 0.01).p_anchor
+    np.testing.assert_allclose(
+        cells, [[x, 0.005, 0.005] for x in (0.005, 0.025, 0.035, 0.045)], atol=1e-7
+    )

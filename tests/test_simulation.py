@@ -104,3 +104,18 @@ def test_the_speed_benchmark_runs_both_on_paths_that_touch(tmp_path):
     assert report["ratio"] == pytest.approx(
         report["rollouts_per_s"] / report["mujoco_rollouts_per_s"]
     )
+
+
+def test_eval_scene_and_eval_tracking_find_millimetres(tmp_path):
+    scene = measure(tmp_path, "eval", "scene", "--scenes", "2", "--workers", "1")
+    assert scene["surface_error_median"] < 0.001
+    assert scene["mask_iou"] > 0.93
+    assert scene["psnr_db"] > 20
+    tracking = measure(tmp_path, "eval", "tracking", "--scenes", "2", "--workers", "1")
+    assert 0 < tracking["pos_median"] < 0.002
+    assert tracking["lost_share"] == 0
+
+
+def test_the_planner_succeeds_on_tracked_poses(tmp_path):
+    options = ["--episodes", "1", "--poses", "tracked", "--workers", "1"]
+    assert measure(tmp_path, "eval", "planning", *options)["success_rate"] == 1

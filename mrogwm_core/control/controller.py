@@ -77,7 +77,7 @@ class Controller:
         self._objects[name] = time_s, T_base_object
 
     def observe_scene(self, names: Sequence[str], table_z_m: float) -> None:
-        if self._motion:
+        if self._motion and (names != self._names or abs(table_z_m - self._table_z_m) > 0.002):
             self.halt(State.STOPPED, "the scene was rebuilt")
         self._names, self._table_z_m = names, table_z_m
 

@@ -13,14 +13,14 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from mrogwm_core.devices import dynamics_device, use_one_thread
 from mrogwm_core.dynamics.dataset import load_dataset
 from mrogwm_core.dynamics.features import SHIFT_UNIT_M, TURN_UNIT_RAD
 from mrogwm_core.dynamics.network import ContactNetwork, NetworkSize
 from mrogwm_core.dynamics.samples import Batch, Samples
-from mrogwm_core.dynamics.weights import save_network, torch_device
+from mrogwm_core.dynamics.weights import save_network
 from mrogwm_core.errors import require
 from mrogwm_core.storage import Format, prefixed, under
-from mrogwm_core.threads import use_one_thread
 
 _CHECKPOINT = Format("mrogwm checkpoint", 1)
 _CHECKPOINT_STEPS = 2000
@@ -61,8 +61,12 @@ def train_network(
     )
     use_one_thread()
     shards = load_dataset(data)
-    size = {"scenes": len(shards), "frames": sum(len(runs.run) for runs, _ in shards)}
-    training = Training(settings, size, checkpoint, torch_device(device))
+    size: dict[str, Any] = {
+        "scenes": len(shards),
+        "frames": sum(len(runs.run) for runs, _ in shards),
+    }
+    size["decoders"] = sorted({scene.decoders for _, scene in shards})
+    training = Training(settings, size, checkpoint, dynamics_device(device))
     held_out = Samples(load_dataset(validation)) if validation else None
     training.run(Samples(shards), held_out)
     scores = step_errors(training.network, held_out) if held_out else None

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from mrogwm_core.devices import dynamics_device
 from mrogwm_core.dynamics.network import ContactNetwork, NetworkSize
 from mrogwm_core.errors import InputError, require
 from mrogwm_core.resources import shipped
@@ -23,12 +24,12 @@ def save_network(path: Path, network: ContactNetwork, card: dict[str, Any]) -> N
 
 
 def load_network(name_or_path: str, device: str = "cpu") -> ContactNetwork:
-    names = {file.stem: file for file in shipped("models").glob("*.safetensors")}
+    names = {"contact": shipped("models") / "contact.safetensors"}
     path = names.get(name_or_path, Path(name_or_path).expanduser())
     require(
         path.is_file(),
         f"There is no weights file at {path.absolute()}. Give the path of one from `mrogwm train`, "
-        f"or the name of a shipped model ({', '.join(names) or 'none is installed'}).",
+        f"or the name of a shipped model ({', '.join(names)}).",
     )
     arrays, header = _WEIGHTS.read(path)
     require(
@@ -41,13 +42,4 @@ def load_network(name_or_path: str, device: str = "cpu") -> ContactNetwork:
     except RuntimeError as error:
         raise InputError(f"{path} does not fit the contact network: {error}") from error
     require(all(p.isfinite().all() for p in network.parameters()), f"{path} holds NaN weights.")
-    return network.to(torch_device(device)).eval()
-
-
-def torch_device(name: str) -> torch.device:
-    """`auto` is the CPU: contacts are found there, and the batches are too small to send."""
-    require(name in ("auto", "cpu", "cuda"), f"The device must be auto, cpu or cuda, not '{name}'.")
-    require(
-        name != "cuda" or torch.cuda.is_available(), "The device is cuda, but PyTorch finds no GPU."
-    )
-    return torch.device("cuda" if name == "cuda" else "cpu")
+    return network.to(dynamics_device(device)).eval()

@@ -1,6 +1,6 @@
 """A pinhole camera with optical axes (x right, y down, z forward) and integer pixel centres."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -41,12 +41,17 @@ class Pinhole:
         """(column, row) of points in front of the camera."""
         return p_camera[..., :2] / p_camera[..., 2:] * (self.fx, self.fy) + (self.cx, self.cy)
 
+    def pixels_of(self, p_camera: Points) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The indices of the points that are in the image, and their rows and columns."""
+        ahead = np.flatnonzero(p_camera[:, 2] > 0.01)
+        columns, rows = np.rint(self.project(p_camera[ahead])).astype(np.int64).T
+        inside = (columns >= 0) & (columns < self.width) & (rows >= 0) & (rows < self.height)
+        return ahead[inside], rows[inside], columns[inside]
+
     def cropped(self, rows: slice, columns: slice) -> Self:
-        top, bottom, _ = rows.indices(self.height)
-        left, right, _ = columns.indices(self.width)
-        return replace(
-            self, width=right - left, height=bottom - top, cx=self.cx - left, cy=self.cy - top
-        )
+        ys, xs = range(self.height)[rows], range(self.width)[columns]
+        cx, cy = (self.cx - xs.start) / xs.step, (self.cy - ys.start) / ys.step
+        return type(self)(len(xs), len(ys), self.fx / xs.step, self.fy / ys.step, cx, cy)
 
 
 def look_at(p_base_camera: Point, p_base_target: Point) -> Pose:

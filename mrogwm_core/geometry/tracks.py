@@ -1,5 +1,6 @@
 """The recent poses of one thing."""
 
+import math
 from bisect import bisect
 from collections import deque
 
@@ -15,6 +16,9 @@ class PoseTrack:
     def __init__(self) -> None:
         self._samples: deque[tuple[float, Pose]] = deque(maxlen=4096)
 
+    def __len__(self) -> int:
+        return len(self._samples)
+
     def add(self, time_s: float, T_base_thing: Pose) -> None:
         while self._samples and self._samples[-1][0] >= time_s:  # the clock was set back
             self._samples.pop()
@@ -24,7 +28,7 @@ class PoseTrack:
 
     @property
     def latest_s(self) -> float:
-        return self._samples[-1][0]
+        return self._samples[-1][0] if self._samples else -math.inf
 
     def covers(self, time_s: float) -> bool:
         """Whether `at` would know, rather than guess."""
@@ -36,7 +40,10 @@ class PoseTrack:
         if i in (0, len(self._samples)):
             return self._samples[max(i - 1, 0)][1]
         (before_s, before), (after_s, after) = self._samples[i - 1], self._samples[i]
-        share, T_base_thing = (time_s - before_s) / (after_s - before_s), before.copy()
-        shift, turn = motion(before, after, _ORIGIN)
-        move(T_base_thing, _ORIGIN, scale(shift, share), scale(turn, share))
-        return T_base_thing
+        return between(before, after, (time_s - before_s) / (after_s - before_s))
+
+
+def between(T_base_before: Pose, T_base_after: Pose, share: float) -> Pose:
+    T_base_thing, (shift, turn) = T_base_before.copy(), motion(T_base_before, T_base_after, _ORIGIN)
+    move(T_base_thing, _ORIGIN, scale(shift, share), scale(turn, share))
+    return T_base_thing

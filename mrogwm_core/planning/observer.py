@@ -25,15 +25,14 @@ class Observer:
     def __init__(self) -> None:
         self.objects: defaultdict[str, PoseTrack] = defaultdict(PoseTrack)
         self.T_base_tool: Pose | None = None
-        self._targets: PoseTrack | None = None
+        self._targets = PoseTrack()
 
     def observe_target(self, sent_s: float, T_base_target: Pose) -> None:
-        self._targets = self._targets or PoseTrack()
         self._targets.add(sent_s + CONTROL_PERIOD_S, T_base_target)
 
     def at(self, now_s: float, names: Sequence[str]) -> Observation:
         for name in names:
-            require(name in self.objects, f"no pose of {name} has come")
+            require(self.objects[name], f"no pose of {name} has come")
         T_base_tool = self.T_base_tool
         require(T_base_tool is not None, "no pose of the arm has come")
         assert T_base_tool is not None
@@ -46,6 +45,6 @@ class Observer:
             for back in reversed(range(HISTORY))
         ]
         T_base_target = T_base_tool
-        if self._targets and now_s - self._targets.latest_s < MODEL_STEP_S:
+        if now_s - self._targets.latest_s < MODEL_STEP_S:
             T_base_target = self._targets.at(now_s)
         return Observation(now_s, np.array(history), T_base_tool, T_base_target[:3, 3])

@@ -1,70 +1,132 @@
-"""Voxel anchors, and the decoders that turn each into five view-independent 2D Gaussians."""
+"""Voxel anchors: seeded from a cloud, then grown and pruned as they are fitted."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy.spatial import KDTree
-from torch import Tensor, nn
+from torch import Tensor
+from torch.linalg import cross
 from torch.nn.functional import normalize
 
-from mrogwm_core.geometry.poses import Points
-from mrogwm_core.scene.voting import voxel_ids
+from mrogwm_core.scene.clouds import Cloud, voxel_ids
 
 GAUSSIANS_PER_ANCHOR = 5
-_LATENTS = 16  # spatial, and as many again for colour
+LATENTS = 16  # spatial, and as many again for colour
 _MIN_POINTS = 3  # an anchor with fewer is a stray
+_MIN_OPACITY = 0.05
+_GROWTH_PULL = 2.0  # times the median
 
 
-class Seeds(NamedTuple):
-    """What depth alone says about each anchor's Gaussians. The decoders correct it."""
+class Anchors(NamedTuple):
+    """The last three are fitted. The seeds are what depth alone says, and decoders correct them."""
 
-    p_anchor: Float[np.ndarray, "anchors 3"]
-    offsets: Float[np.ndarray, "anchors 5 3"]
-    normals: Float[np.ndarray, "anchors 5 3"]
-    sigmas_m: Float[np.ndarray, "anchors 5"]
-    rgb: Float[np.ndarray, "anchors 5 3"]
+    body: Int[Tensor, "anchors"]
+    p_anchor: Float[Tensor, "anchors 3"]
+    seed_axes: Float[Tensor, "anchors 5 3 3"]  # rows: two tangents, then the outward normal
+    seed_sigmas_m: Float[Tensor, "anchors 5"]
+    seed_rgb: Float[Tensor, "anchors 5 3"]
+    offsets: Float[Tensor, "anchors 5 3"]
+    spatial: Float[Tensor, "anchors 16"]
+    colour: Float[Tensor, "anchors 16"]
 
-
-class Discs(NamedTuple):
-    """2D Gaussians: the points centre + u·axis_u + v·axis_v, with weight exp(−(u² + v²)/2)."""
-
-    centres: Float[Tensor, "gaussians 3"]
-    axes_u: Float[Tensor, "gaussians 3"]
-    axes_v: Float[Tensor, "gaussians 3"]
-    opacities: Float[Tensor, "gaussians"]
-    rgb: Float[Tensor, "gaussians 3"]
+    def take(self, rows: Tensor) -> "Anchors":
+        return Anchors(*(part.detach()[rows] for part in self))
 
 
-def seed_anchors(p: Points, p_eye: Points, rgb: Points, anchor_m: float) -> Seeds:
-    """One object's anchors. Each cell's points are split among its Gaussians by k-means."""
-    normals = _normals(p, p_eye)
-    _, cell, counts = np.unique(voxel_ids(p, anchor_m), return_inverse=True, return_counts=True)
+def join(parts: Sequence[Anchors]) -> Anchors:
+    return Anchors(*map(torch.cat, zip(*parts, strict=True)))
+
+
+def seed_anchors(cloud: Cloud, body: int, anchor_m: float) -> Anchors:
+    """Each cell's points are split among its Gaussians by k-means."""
+    _, cell, counts = np.unique(
+        voxel_ids(cloud.p_body, anchor_m), return_inverse=True, return_counts=True
+    )
     kept = counts[cell] >= min(_MIN_POINTS, counts.max())
-    p, normals, rgb = p[kept], normals[kept], rgb[kept]
+    p, normals, rgb = (part[kept] for part in cloud)
     _, first, cell = np.unique(cell[kept], return_index=True, return_inverse=True)
     # Normals count as distance too, which keeps the two faces of a thin wall apart.
-    normal_m = 0.3 * anchor_m
-    means = _cluster(np.hstack([p, normal_m * normals, 1e-6 * rgb]), cell)
-    centres = means[..., :3]
-    p_anchor = (np.floor(p[first] / anchor_m) + 0.5) * anchor_m
+    means = _cluster(np.hstack([p, 0.3 * anchor_m * normals, 1e-6 * rgb]), cell)
+    centres, p_anchor = means[..., :3], _cell_centres(p[first], anchor_m)
     flat = centres.reshape(-1, 3)
     spacing_m = KDTree(flat).query(flat, k=4)[0][:, 1:].mean(axis=1).reshape(centres.shape[:2])
-    return Seeds(
-        p_anchor=p_anchor,
-        offsets=centres - p_anchor[:, None],
-        normals=means[..., 3:6] / normal_m,
-        sigmas_m=np.clip(0.6 * spacing_m, 0.08 * anchor_m, 0.4 * anchor_m),
-        rgb=means[..., 6:] / 1e-6,
+    up = normalize(torch.tensor(means[..., 3:6] + 1e-12), dim=2, eps=1e-30)
+    across = normalize(cross(up, torch.eye(3).to(up)[up.abs().argmin(dim=2)]), dim=2)
+    parts = (
+        p_anchor,
+        torch.stack([across, cross(up, across), up], dim=2),
+        np.clip(0.6 * spacing_m, 0.08 * anchor_m, 0.4 * anchor_m),
+        means[..., 6:] / 1e-6,
+        centres - p_anchor[:, None],
+        np.zeros((len(first), LATENTS)),
+        np.random.default_rng(body).normal(0, 0.3, (len(first), LATENTS)),
+    )
+    return Anchors(
+        torch.full((len(first),), body), *(torch.as_tensor(part).float() for part in parts)
     )
 
 
-def _normals(p: Points, p_eye: Points) -> Points:
-    near = p[KDTree(p).query(p, k=min(16, len(p)))[1]]
-    near -= near.mean(axis=1, keepdims=True)
-    normals = np.linalg.eigh(near.transpose(0, 2, 1) @ near)[1][..., 0]
-    return np.where((normals * (p_eye - p)).sum(axis=1, keepdims=True) < 0, -normals, normals)
+def adapt(
+    anchors: Anchors,
+    opacities: Float[Tensor, "anchors 5"],
+    pulls: Float[Tensor, "anchors 5"],
+    anchor_m: float,
+) -> Anchors:
+    """Prune faded anchors, and grow one where a hard-pulled Gaussian enters an empty cell."""
+    centres = (anchors.p_anchor[:, None] + anchors.offsets).detach().cpu().numpy()
+    wanted = (pulls > _GROWTH_PULL * pulls.median()).cpu().numpy()
+    mean_opacities, parts = opacities.mean(dim=1), []
+    for body in anchors.body.unique():
+        own = anchors.body == body
+        parts.append(
+            anchors.take(
+                own & (mean_opacities >= mean_opacities[own].median().clamp(max=_MIN_OPACITY))
+            )
+        )
+        # A Gaussian that has only just crossed a wall of its cell says nothing new.
+        left = (anchors.offsets.abs().amax(dim=2) > 0.6 * anchor_m).cpu().numpy()
+        parents, gaussians = np.nonzero(wanted & left & own.cpu().numpy()[:, None])
+        cells, first = np.unique(
+            voxel_ids(centres[parents, gaussians], anchor_m), return_index=True
+        )
+        first = first[~np.isin(cells, voxel_ids(anchors.p_anchor[own].cpu().numpy(), anchor_m))]
+        parts.append(_children(anchors, parents[first], gaussians[first], centres, anchor_m))
+    return join(parts)
+
+
+def _children(
+    anchors: Anchors,
+    parents: np.ndarray,
+    gaussians: np.ndarray,
+    centres: np.ndarray,
+    anchor_m: float,
+) -> Anchors:
+    """Five copies of the parent Gaussian, spread in its plane."""
+    own = (parents[:, None], gaussians[:, None].repeat(GAUSSIANS_PER_ANCHOR, axis=1))
+    axes, sigmas_m, p_anchor = (
+        anchors.seed_axes[own],
+        anchors.seed_sigmas_m[own],
+        _cell_centres(centres[parents, gaussians], anchor_m),
+    )
+    spread = axes.new_tensor([(0, 0, 0), (1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])
+    offsets = axes.new_tensor(centres[own] - p_anchor[:, None]) + 0.5 * sigmas_m[..., None] * (
+        spread @ axes[:, 0]
+    )
+    children = anchors.take(torch.as_tensor(parents))
+    return children._replace(
+        p_anchor=axes.new_tensor(p_anchor),
+        seed_axes=axes,
+        seed_sigmas_m=0.7 * sigmas_m,
+        seed_rgb=anchors.seed_rgb[own],
+        offsets=offsets,
+    )
+
+
+def _cell_centres(p: np.ndarray, anchor_m: float) -> np.ndarray:
+    return (np.floor(p / anchor_m) + 0.5) * anchor_m
 
 
 def _cluster(x: Float[np.ndarray, "points d"], cell: np.ndarray) -> Float[np.ndarray, "cells 5 d"]:
@@ -83,42 +145,3 @@ def _cluster(x: Float[np.ndarray, "points d"], cell: np.ndarray) -> Float[np.nda
         sums = np.stack([np.bincount(owner, column, len(flat)) for column in x.T], axis=1)
         flat[counts > 0] = sums[counts > 0] / counts[counts > 0, None]
     return means
-
-
-def _decoder(outputs: int) -> nn.Sequential:
-    last = nn.Linear(32, GAUSSIANS_PER_ANCHOR * outputs)
-    nn.init.zeros_(last.weight)  # so that fitting starts from the seeds
-    nn.init.zeros_(last.bias)
-    return nn.Sequential(nn.Linear(_LATENTS, 32), nn.ReLU(), last)
-
-
-class AnchorField(nn.Module):
-    def __init__(self, seeds: Seeds) -> None:
-        super().__init__()
-        anchors = len(seeds.p_anchor)
-        self.p_anchor = torch.tensor(seeds.p_anchor).float()
-        self.offsets = nn.Parameter(torch.tensor(seeds.offsets).float())
-        self.spatial = nn.Parameter(0.3 * torch.randn(anchors, _LATENTS))
-        self.colour = nn.Parameter(0.3 * torch.randn(anchors, _LATENTS))
-        self.shape_decoder = _decoder(6)  # two tilts, a spin, two scales and the opacity
-        self.colour_decoder = _decoder(3)
-        self._normals = normalize(torch.tensor(seeds.normals).float().reshape(-1, 3))
-        least_aligned = torch.eye(3)[self._normals.abs().argmin(dim=1)]
-        self._across = normalize(torch.linalg.cross(self._normals, least_aligned))
-        self._along = torch.linalg.cross(self._normals, self._across)
-        self._sigmas_m = torch.tensor(seeds.sigmas_m).float().reshape(-1, 1)
-        self._rgb = torch.tensor(seeds.rgb).float().reshape(-1, 3)
-
-    def forward(self) -> Discs:
-        shape = self.shape_decoder(self.spatial).reshape(-1, 6).tanh()
-        tilt_u, tilt_v, spin, scale_u, scale_v, opacity = shape.split(1, dim=1)
-        u = normalize(self._across + spin * self._along + 0.5 * tilt_u * self._normals)
-        v = self._along - spin * self._across + 0.5 * tilt_v * self._normals
-        v = normalize(v - (v * u).sum(dim=1, keepdim=True) * u)
-        return Discs(
-            centres=(self.p_anchor[:, None] + self.offsets).reshape(-1, 3),
-            axes_u=u * (self._sigmas_m * scale_u.exp()),
-            axes_v=v * (self._sigmas_m * scale_v.exp()),
-            opacities=torch.sigmoid(1.5 + 4 * opacity[:, 0]),
-            rgb=self._rgb + self.colour_decoder(self.colour).reshape(-1, 3),
-        )

@@ -1,80 +1,153 @@
 """Gradient descent on anchors, so that their Gaussians render what the cameras saw."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
-from jaxtyping import Bool, Float, Int
-from torch import Tensor
+from torch.nn.functional import one_hot
 
-from mrogwm_core.scene.anchors import AnchorField
-from mrogwm_core.scene.rasteriser import Rendering, rasterise
-from mrogwm_core.scene.views import BACKGROUND, View
+from mrogwm_core.geometry.poses import Pose, invert, transform
+from mrogwm_core.scene.anchors import GAUSSIANS_PER_ANCHOR, Anchors, adapt
+from mrogwm_core.scene.clouds import Sighting
+from mrogwm_core.scene.decoders import ShapeDecoders, decode, make_decoder
+from mrogwm_core.scene.losses import NO_BODY, Target, loss, roughness
+from mrogwm_core.scene.model import ObjectModel
+from mrogwm_core.scene.rendering.discs import Discs
+from mrogwm_core.scene.rendering.rasteriser import rasterise
+from mrogwm_core.scene.settings import FitSettings
+from mrogwm_core.scene.views import BACKGROUND, window
 
-_MARGIN_PIXELS = 4
-_DEPTH_WEIGHT_PER_M = 200.0
-
-
-@dataclass(frozen=True)
-class _Target:
-    view: View
-    rgb: Float[Tensor, "height width 3"]
-    depth_m: Float[Tensor, "height width"]
-    labels: Int[Tensor, "height width"]
-    on_object: Bool[Tensor, "height width"]
-    off_object: Bool[Tensor, "height width"]
+_DECODER_RATE = 0.003
+_NORMALS_FROM = 0.25  # of the steps
 
 
-def fit(
-    field: AnchorField,
-    gaussian_labels: Int[np.ndarray, "gaussians"],
-    views: Sequence[View],
-    steps: int,
-) -> None:
-    """One view a step. The loss is on colour, depth and the rendered object ids."""
-    labels = torch.tensor(np.unique(gaussian_labels))
-    ids = (torch.tensor(gaussian_labels)[:, None] == labels).float()
-    targets = [_target(v, labels.numpy()) for v in views if np.isin(v.labels, labels).any()]
-    decoders = [*field.shape_decoder.parameters(), *field.colour_decoder.parameters()]
-    groups = [([field.offsets], 4e-5), ([field.spatial, field.colour], 0.03), (decoders, 0.003)]
-    optimiser = torch.optim.Adam([{"params": p, "lr": rate} for p, rate in groups], eps=1e-12)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, max(steps, 1))
-    for index in np.random.default_rng(0).permutation(steps) % len(targets):
-        target, discs = targets[index], field()
-        features = torch.cat([discs.rgb, ids], dim=1)
-        rendering = rasterise(discs, features, target.view.camera, target.view.T_base_camera)
-        optimiser.zero_grad()
-        _loss(rendering, target, labels).backward()
-        optimiser.step()
-        schedule.step()
+class Fit:
+    """Bodies that are fitted together, one view a step. Shape decoders learn unless frozen."""
 
-
-def _target(view: View, labels: np.ndarray) -> _Target:
-    rows, columns = np.nonzero(np.isin(view.labels, labels))
-    view = view.cropped(
-        *(
-            slice(max(i.min() - _MARGIN_PIXELS, 0), i.max() + _MARGIN_PIXELS + 1)
-            for i in (rows, columns)
+    def __init__(
+        self,
+        anchors: Anchors,
+        sightings: Sequence[Sequence[Sighting]],  # per body
+        shape: ShapeDecoders,
+        settings: FitSettings,
+        anchor_m: float,
+        noise_m: float,
+    ) -> None:
+        self._shape, self._settings, self._anchor_m, self._noise_m = (
+            shape,
+            settings,
+            anchor_m,
+            noise_m,
         )
-    )
-    on_object = np.isin(view.labels, labels)
-    off_object = view.labels == BACKGROUND
-    images = (view.rgb / np.float32(255), view.depth_m, view.labels.astype(np.int64))
-    return _Target(view, *(torch.tensor(image) for image in (*images, on_object, off_object)))
+        self._device = next(shape.parameters()).device
+        self._colour = make_decoder(3, gain=0.0).to(self._device)
+        by_view: dict[int, dict[int, Sighting]] = {}
+        for body, own in enumerate(sightings):
+            for sighting in own:
+                by_view.setdefault(id(sighting.view), {})[body] = sighting
+        self._bodies, self._done = len(sightings), 0
+        self._views = [
+            seen for seen in by_view.values() if any(s.mask.any() for s in seen.values())
+        ]
+        self._order = np.random.default_rng(0).permutation(
+            max(settings.steps, len(self._views))
+        ) % len(self._views)
+        self._adopt(Anchors(*(part.to(self._device) for part in anchors)))
 
+    def _adopt(self, anchors: Anchors) -> None:
+        self.anchors = anchors
+        self._body_of = anchors.body.repeat_interleave(GAUSSIANS_PER_ANCHOR)
+        self._ids = one_hot(self._body_of, self._bodies).float()
+        self._pulls = torch.zeros_like(anchors.seed_sigmas_m)
+        self._optimiser: torch.optim.Optimizer | None = None
 
-def _loss(rendering: Rendering, target: _Target, labels: Int[Tensor, "objects"]) -> Tensor:
-    rgb, ids = rendering.features[..., :3], rendering.features[..., 3:]
-    miss_m = rendering.depth_m - target.depth_m
-    measured = target.depth_m > 0
-    # Where something nearer hides the object, the background says nothing about it.
-    empty = target.off_object & ~(measured & (miss_m > 0.01))
-    id_error = (ids - (target.labels[..., None] == labels).float()).abs().sum(dim=-1)
-    colour_error = (rgb - target.rgb).abs().mean(dim=-1)
-    # Saturating, as a pixel on a depth edge can be wrong by the whole step.
-    depth_error = torch.log1p(_DEPTH_WEIGHT_PER_M * miss_m.abs()) * measured
-    error = (colour_error + depth_error) * target.on_object + 0.3 * id_error * (
-        target.on_object | empty
-    )
-    return error.sum() / target.on_object.sum()
+    def run(self) -> "Fit":
+        while self.step():
+            pass
+        return self
+
+    def step(self) -> bool:
+        """False once there is none left to take."""
+        settings, share = self._settings, self._done / max(self._settings.steps, 1)
+        if self._done == settings.steps:
+            return False
+        if 0 < share <= 0.5 and self._done % settings.adapt_every == 0:
+            opacities = self._discs().opacities.detach().view_as(self._pulls)
+            self._adopt(adapt(self.anchors, opacities, self._pulls, self._anchor_m))
+        optimiser = self._optimiser = self._optimiser or self._make_optimiser()
+        for group in optimiser.param_groups:
+            group["lr"] = group["top_rate"] * (1 + math.cos(math.pi * share)) / 2
+        target = self._target(self._views[self._order[self._done]])
+        discs = self._discs().moved(target.T_camera_bodies[self._body_of]).one_sided()
+        discs = discs._replace(opacities=discs.opacities * target.present[self._body_of])
+        rendering = rasterise(discs, torch.cat([discs.rgb, self._ids], dim=1), target.camera)
+        optimiser.zero_grad()
+        loss(
+            rendering, target, self._noise_m, settings.ssim_weight, share >= _NORMALS_FROM
+        ).backward()
+        self._pulls += torch.linalg.vector_norm(self.anchors.offsets.grad, dim=2)
+        optimiser.step()
+        self._done += 1
+        return True
+
+    @torch.no_grad()
+    def model(self, body: int, T_base_object: Pose) -> ObjectModel:
+        """In the frame of an object that had this pose when it was first seen."""
+        T_object_base, anchors = (
+            invert(T_base_object).astype(np.float32),
+            self.anchors.take(self.anchors.body == body),
+        )
+        discs = decode(anchors, self._shape, self._colour).moved(
+            anchors.offsets.new_tensor(T_object_base)
+        )
+        centres, axes_u, axes_v, opacities, rgb = (
+            part.cpu().contiguous().numpy() for part in discs
+        )
+        latents = torch.cat([anchors.spatial, anchors.colour], dim=1).cpu().numpy()
+        p_anchor = transform(T_object_base, anchors.p_anchor.cpu().numpy())
+        return ObjectModel(
+            T_base_object, p_anchor, latents, centres, axes_u, axes_v, opacities, rgb.clip(0, 1)
+        )
+
+    def _discs(self) -> Discs:
+        return decode(self.anchors, self._shape, self._colour)
+
+    def _make_optimiser(self) -> torch.optim.Optimizer:
+        offsets, *latents = (part.requires_grad_() for part in self.anchors[-3:])
+        decoders = [
+            p for p in (*self._colour.parameters(), *self._shape.parameters()) if p.requires_grad
+        ]
+        offset_rate_m = self._settings.offset_rate_m / roughness(self._noise_m) ** 1.5
+        groups = [
+            ([offsets], offset_rate_m),
+            (latents, self._settings.latent_rate),
+            (decoders, _DECODER_RATE),
+        ]
+        return torch.optim.Adam(
+            [{"params": p, "top_rate": rate} for p, rate in groups], eps=1e-12, fused=True
+        )
+
+    def _target(self, seen: dict[int, Sighting]) -> Target:
+        view = next(iter(seen.values())).view
+        bodies = np.full(view.labels.shape, NO_BODY)
+        T_camera_bodies = np.tile(np.eye(4, dtype=np.float32), (self._bodies, 1, 1))
+        for body, sighting in seen.items():
+            bodies[sighting.mask], T_camera_bodies[body] = body, invert(sighting.T_body_camera)
+        crop = window(bodies != NO_BODY, margin_pixels=4)
+        view, bodies = view.cropped(*crop), bodies[crop]
+        present, unclaimed = (
+            np.isin(np.arange(self._bodies), list(seen)),
+            (view.labels == BACKGROUND) & (bodies == NO_BODY),
+        )
+        arrays = (
+            T_camera_bodies,
+            present,
+            view.rgb / np.float32(255),
+            view.depth_m,
+            bodies,
+            unclaimed,
+        )
+        return Target(
+            view.camera, *(torch.as_tensor(array, device=self._device) for array in arrays)
+        )

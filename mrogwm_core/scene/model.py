@@ -12,6 +12,7 @@ from mrogwm_core.geometry.tool import Tool
 from mrogwm_core.storage import Format, prefixed, under, write_atomically
 
 _SCENE = Format("mrogwm scene", 1)
+_EXTRAS = ("tool_model", "background")
 _MIN_SOLID_OPACITY = 0.1
 
 
@@ -19,7 +20,7 @@ _MIN_SOLID_OPACITY = 0.1
 class ObjectModel:
     """One rigid object, in its own frame. Gaussians 5a to 5a + 4 come from anchor a."""
 
-    T_base_object: Pose  # when it was scanned
+    T_base_object: Pose  # when it was first seen
     anchors: Float[np.ndarray, "anchors 3"]
     latents: Float[np.ndarray, "anchors 32"]  # 16 spatial, then 16 of colour
     centres: Float[np.ndarray, "gaussians 3"]
@@ -50,17 +51,24 @@ class Scene:
     table_z_m: float
     tool: Tool
     revision: int = 0
+    tool_model: ObjectModel | None = None  # if the views showed the tool
+    background: ObjectModel | None = None  # near the objects, in the base frame
+    decoders: str = ""  # the fingerprint of those that give the spatial latents their meaning
 
     def to_bytes(self) -> bytes:
         arrays = {}
         for i, model in enumerate(self.objects.values()):
             arrays.update(prefixed(str(i), vars(model)))
+        for name in _EXTRAS:
+            if extra := getattr(self, name):
+                arrays.update(prefixed(name, vars(extra)))
         return _SCENE.encode(
             arrays,
             names=list(self.objects),
             table_z_m=self.table_z_m,
             tool=asdict(self.tool),
             revision=self.revision,
+            decoders=self.decoders,
         )
 
     def save(self, file: Path | str) -> None:
@@ -76,4 +84,16 @@ class Scene:
         objects = {
             name: ObjectModel(**under(str(i), arrays)) for i, name in enumerate(header["names"])
         }
-        return cls(objects, header["table_z_m"], Tool(**header["tool"]), header["revision"])
+        tool_model, background = (
+            ObjectModel(**part) if (part := under(name, arrays)) else None for name in _EXTRAS
+        )
+        tool = Tool(**header["tool"])
+        return cls(
+            objects,
+            header["table_z_m"],
+            tool,
+            header["revision"],
+            tool_model,
+            background,
+            header.get("decoders", ""),
+        )

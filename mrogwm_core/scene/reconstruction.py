@@ -1,82 +1,139 @@
-"""From views to a scene: vote, seed anchors, fit them, and move each object into its own frame."""
+"""From views to a scene: find the table, gather each body's points, seed anchors and fit them."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+import copy
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import torch
 
 from mrogwm_core.errors import require
-from mrogwm_core.geometry.poses import Pose, invert, transform
+from mrogwm_core.geometry.poses import Pose, make_pose
 from mrogwm_core.geometry.tool import Tool
-from mrogwm_core.scene.anchors import GAUSSIANS_PER_ANCHOR, AnchorField, Seeds, seed_anchors
-from mrogwm_core.scene.fitting import fit
+from mrogwm_core.scene import sightings
+from mrogwm_core.scene.anchors import join, seed_anchors
+from mrogwm_core.scene.clouds import Cloud, Sighting, gather_cloud
+from mrogwm_core.scene.decoders import ShapeDecoders
+from mrogwm_core.scene.fitting import Fit
 from mrogwm_core.scene.model import ObjectModel, Scene
-from mrogwm_core.scene.settings import MAX_OBJECTS, SceneSettings
+from mrogwm_core.scene.settings import MAX_OBJECTS, FitSettings, SceneSettings
+from mrogwm_core.scene.table import find_table
 from mrogwm_core.scene.views import View
-from mrogwm_core.scene.voting import labelled_cloud, table_height_m
 
+MAX_TILT_DEG = 2.0
 _MIN_POINTS = 8
 _MAX_SIZE_M = 0.8
-
-
-class Sighting(NamedTuple):
-    """An object's label in the masks, and its pose while the views were taken."""
-
-    label: int
-    T_base_object: Pose
+_Body = tuple[Cloud, list[Sighting]]
 
 
 def reconstruct(
-    views: Sequence[View], objects: Mapping[str, Sighting], tool: Tool, settings: SceneSettings
+    views: Iterable[View],
+    labels: Mapping[str, int],
+    tool: Tool,
+    settings: SceneSettings,
+    device: torch.device | str = "cpu",
 ) -> Scene:
-    require(objects, "no view shows an object")
-    require(
-        len(objects) <= MAX_OBJECTS, f"{len(objects)} objects exceed the limit of {MAX_OBJECTS}"
-    )
-    labels = [sighting.label for sighting in objects.values()]
-    cloud = labelled_cloud(views, labels)
-    seeds = []
-    for name, (label, _) in objects.items():
-        own = cloud.labels == label
+    """`labels` names the objects. Those with no pose in any view get a frame at their centroid."""
+    return Reconstruction(views, labels, tool, settings).fit(ShapeDecoders.load().to(device))
+
+
+class Reconstruction:
+    def __init__(
+        self,
+        views: Iterable[View],
+        labels: Mapping[str, int],
+        tool: Tool,
+        settings: SceneSettings,
+        may_level: bool = False,
+    ) -> None:
+        """A tilted table is an error, unless `may_level` lets it become the base frame."""
         require(
-            own.sum() >= _MIN_POINTS, f"the views show next to nothing of {name} (label {label})"
+            len(labels) <= MAX_OBJECTS, f"{len(labels)} objects exceed the limit of {MAX_OBJECTS}"
         )
-        size_m = np.ptp(cloud.p_base[own], axis=0).max()
+        self._tool, self._settings, used = tool, settings, list(labels.values())
+        self._views = [
+            part for view in views if (part := sightings.compact(view, used, tool, settings))
+        ]
+        require(self._views, "no view shows an object with its depth")
+        self.table = find_table(self._views, used)
+        self.was_levelled = self.table.tilt_deg > MAX_TILT_DEG
+        if self.was_levelled:
+            require(
+                may_level,
+                f"the table is tilted by {self.table.tilt_deg:.1f}°; check the camera poses",
+            )
+            self._views = [view.rebased(self.table.T_table_base()) for view in self._views]
+            self.table = replace(self.table, p_base=np.zeros(3), up=np.array([0.0, 0.0, 1.0]))
+        self._poses: dict[str, Pose] = {}
+        self._objects = [self._object(name, label) for name, label in labels.items()]
+
+    def start(self, shape: ShapeDecoders) -> Fit:
+        """The objects' fit, before its first step."""
+        return self._start(self._objects, shape, self._settings.fit)
+
+    def fit(self, shape: ShapeDecoders) -> Scene:
+        settings, background = self._settings.fit, self._background()
+        together = background if settings.fits_background else []
+        fit = self._start(self._objects + together, shape, settings).run()
+        objects = {
+            name: fit.model(body, pose) for body, (name, pose) in enumerate(self._poses.items())
+        }
+        scene = Scene(
+            objects, float(self.table.p_base[2]), self._tool, decoders=shape.fingerprint()
+        )
+        if together:
+            scene = replace(scene, background=fit.model(len(objects), np.eye(4)))
+        elif background:
+            scene = replace(
+                scene, background=self._start(background, shape, settings).model(0, np.eye(4))
+            )
+        return replace(scene, tool_model=self._fit_tool(shape))
+
+    def _object(self, name: str, label: int) -> _Body:
+        pose, seen = sightings.of_object(self._views, label, self.table)
+        cloud = self._cloud(seen)
+        require(
+            len(cloud.p_body) >= _MIN_POINTS,
+            f"the views show next to nothing of {name} (label {label})",
+        )
+        size_m = np.ptp(cloud.p_body, axis=0).max()
         require(
             size_m <= _MAX_SIZE_M,
             f"{name} (label {label}) spans {size_m:.2f} m, over the limit of {_MAX_SIZE_M} m: "
             "check its mask, the depth's unit and the camera poses",
         )
-        seeds.append(
-            seed_anchors(
-                cloud.p_base[own], cloud.p_base_eye[own], cloud.rgb[own], settings.anchor_m
-            )
+        self._poses[name] = (
+            make_pose(np.eye(3), cloud.p_body.mean(axis=0)) if pose is None else pose
         )
-    anchor_labels = np.repeat(labels, [len(seed.p_anchor) for seed in seeds])
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        field = AnchorField(Seeds(*map(np.concatenate, zip(*seeds, strict=True))))
-    fit(field, anchor_labels.repeat(GAUSSIANS_PER_ANCHOR), views, settings.fit_steps)
-    models = {
-        name: _in_own_frame(field, anchor_labels == label, T_base_object)
-        for name, (label, T_base_object) in objects.items()
-    }
-    return Scene(models, table_height_m(views, cloud.p_base), tool)
+        return cloud, seen
 
+    def _background(self) -> list[_Body]:
+        p_base = np.concatenate([cloud.p_body for cloud, _ in self._objects])
+        seen = sightings.of_background(self._views, p_base, self._settings)
+        cloud = self._cloud(seen, coarseness=2.0)
+        return [(cloud, seen)] if len(cloud.p_body) >= _MIN_POINTS else []
 
-@torch.no_grad()
-def _in_own_frame(field: AnchorField, anchors: np.ndarray, T_base_object: Pose) -> ObjectModel:
-    own = anchors.repeat(GAUSSIANS_PER_ANCHOR)
-    centres, axes_u, axes_v, opacities, rgb = (part.numpy()[own] for part in field())
-    T_object_base = invert(T_base_object).astype(np.float32)
-    return ObjectModel(
-        T_base_object=T_base_object,
-        anchors=transform(T_object_base, field.p_anchor.numpy()[anchors]),
-        latents=torch.cat([field.spatial, field.colour], dim=1).numpy()[anchors],
-        centres=transform(T_object_base, centres),
-        axes_u=axes_u @ T_object_base[:3, :3].T,
-        axes_v=axes_v @ T_object_base[:3, :3].T,
-        opacities=opacities,
-        rgb=rgb.clip(0, 1),
-    )
+    def _fit_tool(self, shape: ShapeDecoders) -> ObjectModel | None:
+        """With decoders of its own, as it is one smooth shape that never changes."""
+        T_base_tool, seen = sightings.of_tool(self._views, self._tool, self._settings)
+        cloud, settings = self._cloud(seen, coarseness=1.5), self._settings.fit
+        if len(cloud.p_body) < _MIN_POINTS:
+            return None
+        own = copy.deepcopy(shape).requires_grad_()
+        return (
+            self._start([(cloud, seen)], own, replace(settings, steps=settings.steps // 3))
+            .run()
+            .model(0, T_base_tool)
+        )
+
+    def _cloud(self, seen: list[Sighting], coarseness: float = 1.0) -> Cloud:
+        return gather_cloud(seen, 0.15 * coarseness * self._settings.anchor_m, self.table.noise_m)
+
+    def _start(self, bodies: list[_Body], shape: ShapeDecoders, settings: FitSettings) -> Fit:
+        anchor_m = self._settings.anchor_m
+        anchors = join(
+            [seed_anchors(cloud, body, anchor_m) for body, (cloud, _) in enumerate(bodies)]
+        )
+        return Fit(
+            anchors, [seen for _, seen in bodies], shape, settings, anchor_m, self.table.noise_m
+        )

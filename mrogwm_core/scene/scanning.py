@@ -1,38 +1,102 @@
-"""Gathers views of a still scene until there are enough different ones."""
+"""Keeps, from a stream of views, those that show something new."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
+import torch
 
 from mrogwm_core.geometry.poses import Pose, displacement
-from mrogwm_core.scene.reconstruction import Sighting
+from mrogwm_core.geometry.tool import Tool
+from mrogwm_core.scene.model import Scene
+from mrogwm_core.scene.reconstruction import reconstruct
+from mrogwm_core.scene.settings import SceneSettings
+from mrogwm_core.scene.sightings import compact
 from mrogwm_core.scene.views import View
 
-_MOVED_M, _TURNED_RAD = 0.01, 0.1  # beyond a tracker's noise
-_DISTINCT_M, _DISTINCT_RAD = 0.02, 0.09
+_MOVED = 0.008, 0.07  # [m] and [rad]: beyond a pose estimator's noise
+_DISTINCT = 0.02, 0.09
 
 
 class Scan:
-    def __init__(self) -> None:
-        self.views: list[View] = []
-        self.objects: dict[str, Sighting] = {}
+    """The views that a scene is fitted to: its first ones, and the latest of those that follow."""
 
-    def add(self, view: View, seen: Mapping[str, Sighting]) -> None:
-        """Starts again if an object has moved, since the earlier views would then smear it."""
-        if not all(
-            _near(self.objects[name].T_base_object, seen[name].T_base_object, _MOVED_M, _TURNED_RAD)
-            for name in seen.keys() & self.objects.keys()
-        ):
-            self.views, self.objects = [], {}
-        if not any(
-            _near(old.T_base_camera, view.T_base_camera, _DISTINCT_M, _DISTINCT_RAD)
-            for old in self.views
-        ):
-            self.views.append(view)
-            self.objects = dict(
-                sorted({**seen, **self.objects}.items(), key=lambda item: item[1].label)
+    def __init__(self, tool: Tool, settings: SceneSettings) -> None:
+        self._tool, self._settings, self._sieve = tool, settings, Sieve()
+        self._views: list[View] = []
+        self._fitted: dict[int, Pose] | None = None  # where the objects were at the last fit
+        self.labels: dict[str, int] = {}
+        self.new_views = 0
+
+    def add(self, view: View, labels: Mapping[str, int]) -> None:
+        """After the first fit, objects that appear are left for the next scan."""
+        if self._fitted is None:
+            self.labels = dict(sorted({**self.labels, **labels}.items(), key=lambda item: item[1]))
+        if self._sieve.is_new(view := self._sieve.steadied(view)):
+            self.new_views += 1
+            self._views += filter(
+                None, [compact(view, list(self.labels.values()), self._tool, self._settings)]
             )
+            first = self._settings.views
+            del self._views[first : -max(2 * first, 12)]
+
+    def shows_moved_objects(self) -> bool:
+        """If not, there is no call for a fit, and the count of new views starts again."""
+        fitted, now = self._fitted or {}, self._sieve.T_base_objects
+        self.new_views = 0
+        return any(
+            not _near(pose, now.get(label, pose), _DISTINCT) for label, pose in fitted.items()
+        )
+
+    def fit(self, device: torch.device) -> Scene:
+        self.new_views = 0
+        scene = reconstruct(self._views, self.labels, self._tool, self._settings, device)
+        # An object that came without a pose has a frame now, which later fits must keep.
+        given = {self.labels[name]: model.T_base_object for name, model in scene.objects.items()}
+        chosen = {label: T for label, T in given.items() if label not in self._sieve.T_base_objects}
+        self._views = [
+            replace(view, T_base_objects={**chosen, **view.T_base_objects}) for view in self._views
+        ]
+        self._sieve.assume(chosen)
+        self._fitted = {label: self._sieve.T_base_objects[label] for label in given}
+        return scene
 
 
-def _near(T_base_a: Pose, T_base_b: Pose, distance_m: float, angle_rad: float) -> bool:
-    return bool(np.less(displacement(T_base_a, T_base_b), (distance_m, angle_rad)).all())
+class Sieve:
+    def __init__(self) -> None:
+        self.T_base_objects: dict[int, Pose] = {}  # where each was last seen to move to
+        self._passed: list[tuple[Pose, dict[int, Pose]]] = []
+
+    def assume(self, T_base_objects: Mapping[int, Pose]) -> None:
+        """These objects came without poses, and were here all along."""
+        for poses in (self.T_base_objects, *(poses for _, poses in self._passed)):
+            poses.update(T_base_objects)
+
+    def steadied(self, view: View) -> View:
+        """With the poses that only jitter held still, as jitter would smear the fit."""
+        for label, pose in view.T_base_objects.items():
+            if label not in self.T_base_objects or not _near(
+                self.T_base_objects[label], pose, _MOVED
+            ):
+                self.T_base_objects[label] = pose
+        return replace(
+            view,
+            T_base_objects={label: self.T_base_objects[label] for label in view.T_base_objects},
+        )
+
+    def is_new(self, view: View) -> bool:
+        """Whether the camera or an object is somewhere new. A view that is, is remembered."""
+        poses = {**self.T_base_objects, **view.T_base_objects}
+        for T_base_camera, old in reversed(self._passed):
+            pairs = [
+                (T_base_camera, view.T_base_camera),
+                *((old[k], poses[k]) for k in old.keys() & poses.keys()),
+            ]
+            if all(_near(*pair, _DISTINCT) for pair in pairs):
+                return False
+        self._passed = [*self._passed[-999:], (view.T_base_camera, poses)]
+        return True
+
+
+def _near(T_base_a: Pose, T_base_b: Pose, limits: tuple[float, float]) -> bool:
+    return bool(np.less(displacement(T_base_a, T_base_b), limits).all())

@@ -1,1 +1,1 @@
-"""The four nodes. Each is a shell round a class of the core or the simulator."""
+"""The nodes. Each is a shell round a class of the core or the simulator."""

@@ -14,7 +14,7 @@ from std_msgs.msg import Header
 from mrogwm_core.control.controller import State, Status
 from mrogwm_core.errors import InputError
 from mrogwm_core.geometry.poses import Pose
-from mrogwm_ros import messages, topics
+from mrogwm_ros import decoding, messages, qos, topics
 from mrogwm_ros.settings import flattened, load_settings
 
 _ROS_OWN = ("start_type_description_service", "qos_overrides.")
@@ -48,7 +48,7 @@ class BaseNode(Node):
         return messages.to_header(time_s, self.settings.base_frame)
 
     def listen(
-        self, kind: type, topic: str, callback: Callable[[Any], None], qos: QoSProfile
+        self, kind: type, topic: str, callback: Callable[[Any], None], profile: QoSProfile
     ) -> None:
         """Subscribes once, however often it is called."""
 
@@ -60,7 +60,7 @@ class BaseNode(Node):
 
         if topic not in self._heard:
             self._heard.add(topic)
-            self.create_subscription(kind, topic, guarded, qos)
+            self.create_subscription(kind, topic, guarded, profile)
 
     def listen_to_poses(
         self, topic: str, callback: Callable[[float, Pose], None], depth: int = 1
@@ -69,10 +69,10 @@ class BaseNode(Node):
 
         def on_pose(message: PoseStamped) -> None:
             now_s = self.now_s()
-            time_s = min(messages.seconds(message.header.stamp) or now_s, now_s)
-            callback(time_s, messages.from_pose_stamped(message, self.settings.base_frame))
+            time_s = min(decoding.seconds(message.header.stamp) or now_s, now_s)
+            callback(time_s, decoding.from_pose_stamped(message, self.settings.base_frame))
 
-        self.listen(PoseStamped, topic, on_pose, topics.sensor(depth))
+        self.listen(PoseStamped, topic, on_pose, qos.sensor(depth))
 
     def complain(self, topic: str, error: InputError) -> None:
         if self.now_s() - self._complained_s.get(topic, -60.0) > 5.0:
@@ -89,7 +89,7 @@ class ReportingNode(BaseNode):
         super().__init__(name)
         self._name, self._reported = name, Status(State.STOPPED)
         self._reports = self.create_publisher(
-            DiagnosticStatus, topics.REPORT.format(name), topics.LATCHED
+            DiagnosticStatus, topics.REPORT.format(name), qos.LATCHED
         )
 
     def report(self, state: State, reason: str = "") -> None:

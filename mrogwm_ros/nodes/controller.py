@@ -19,7 +19,7 @@ from mrogwm_core.geometry.poses import Pose
 from mrogwm_core.scene.model import Scene
 from mrogwm_core.scene.settings import MAX_OBJECTS
 from mrogwm_core.timing import CONTROL_PERIOD_S
-from mrogwm_ros import messages, topics
+from mrogwm_ros import decoding, messages, qos, topics
 from mrogwm_ros.nodes.base import BaseNode
 
 _STATUS_PERIOD_S, _LOG_PERIOD_S = 0.5, 1.0
@@ -30,14 +30,14 @@ class ControllerNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("controller")
         self._controller = Controller(self.settings.control, self.settings.workspace)
-        self._targets = self.create_publisher(PoseStamped, topics.TARGET_POSE, topics.RELIABLE)
-        self._statuses = self.create_publisher(DiagnosticStatus, topics.STATUS, topics.LATCHED)
+        self._targets = self.create_publisher(PoseStamped, topics.TARGET_POSE, qos.RELIABLE)
+        self._statuses = self.create_publisher(DiagnosticStatus, topics.STATUS, qos.LATCHED)
         self._shown: Status | None = None
         self._published_s = self._logged_s = 0.0
         self.listen_to_poses(topics.ARM_POSE, self._on_arm)
-        self.listen(UInt8MultiArray, topics.SCENE_MODEL, self._on_scene, topics.LATCHED)
-        self.listen(Path, topics.PATH, self._on_path, topics.RELIABLE)
-        for source in ("scene", "planner"):
+        self.listen(UInt8MultiArray, topics.SCENE_MODEL, self._on_scene, qos.LATCHED)
+        self.listen(Path, topics.PATH, self._on_path, qos.RELIABLE)
+        for source in ("scene", "planner", "tracker")[: 3 if self.settings.tracker else 2]:
             self._controller.report(
                 source, Status(State.WAITING, f"the {source} node has not started")
             )
@@ -45,7 +45,7 @@ class ControllerNode(BaseNode):
                 DiagnosticStatus,
                 topics.REPORT.format(source),
                 partial(self._on_report, source),
-                topics.LATCHED,
+                qos.LATCHED,
             )
         self.create_service(Trigger, "stop", self._on_stop)
         self._steady = (
@@ -120,7 +120,7 @@ class ControllerNode(BaseNode):
             PointStamped,
             topics.OBJECT_GOAL.format(name),
             partial(self._on_goal, name),
-            topics.RELIABLE,
+            qos.RELIABLE,
         )
 
     def _on_arm(self, time_s: float, T_base_tool: Pose) -> None:
@@ -141,7 +141,7 @@ class ControllerNode(BaseNode):
 
     def _on_goal(self, name: str, message: PointStamped) -> None:
         try:
-            messages.require_frame(message.header, self.settings.base_frame)
+            decoding.require_frame(message.header, self.settings.base_frame)
         except InputError as error:
             self._controller.halt(State.FAILED, f"goal refused: {error}")
         else:

@@ -11,6 +11,7 @@ from std_msgs.msg import UInt8MultiArray
 
 from mrogwm_core.control.controller import State
 from mrogwm_core.control.goals import PushGoal
+from mrogwm_core.devices import use_one_thread
 from mrogwm_core.dynamics.network import ContactNetwork
 from mrogwm_core.dynamics.weights import load_network
 from mrogwm_core.errors import InputError
@@ -18,9 +19,8 @@ from mrogwm_core.geometry.poses import Pose, make_pose
 from mrogwm_core.planning.observer import Observer
 from mrogwm_core.planning.planner import Plan, Planner
 from mrogwm_core.scene.model import Scene
-from mrogwm_core.threads import use_one_thread
 from mrogwm_core.timing import PLAN_LATENCY_S, REPLAN_PERIOD_S
-from mrogwm_ros import messages, topics
+from mrogwm_ros import messages, qos, topics
 from mrogwm_ros.nodes.base import ReportingNode
 
 _BUDGET_S = PLAN_LATENCY_S - 0.05  # the rest is for the plan to reach the controller
@@ -31,16 +31,16 @@ class PlannerNode(ReportingNode):
     def __init__(self) -> None:
         super().__init__("planner")
         use_one_thread()
-        self._observer = Observer()
+        self._observer, self._was_ready = Observer(), False
         self._network: ContactNetwork | None = None
         self._scene: Scene | None = None
         self._planner: Planner | None = None
         self._goal: PushGoal | None = None
-        self._keypoints = self.create_publisher(PoseArray, topics.KEYPOINTS, topics.RELIABLE)
-        self._paths = self.create_publisher(Path, topics.PATH, topics.RELIABLE)
+        self._keypoints = self.create_publisher(PoseArray, topics.KEYPOINTS, qos.RELIABLE)
+        self._paths = self.create_publisher(Path, topics.PATH, qos.RELIABLE)
         self._futures: dict[str, Publisher] = {}
-        self.listen(UInt8MultiArray, topics.SCENE_MODEL, self._on_scene, topics.LATCHED)
-        self.listen(DiagnosticStatus, topics.STATUS, self._on_status, topics.LATCHED)
+        self.listen(UInt8MultiArray, topics.SCENE_MODEL, self._on_scene, qos.LATCHED)
+        self.listen(DiagnosticStatus, topics.STATUS, self._on_status, qos.LATCHED)
         self.listen_to_poses(topics.ARM_POSE, self._on_arm)
         self.listen_to_poses(topics.TARGET_POSE, self._observer.observe_target, _QUEUE)
         self._timer = self.create_timer(REPLAN_PERIOD_S, self._tick)
@@ -63,9 +63,8 @@ class PlannerNode(ReportingNode):
             if self._scene is None:
                 self.report(State.WAITING, "the planner has no scene yet")
                 return
-            self.report(
-                State.WAITING, "the planner is preparing (a first run compiles for half a minute)"
-            )
+            if not self._was_ready:  # a refined scene must not turn goals away
+                self.report(State.WAITING, "the planner is preparing (a first run compiles)")
             started_s = time.perf_counter()
             planner = Planner(
                 self._network, self._scene, settings.workspace, settings.planner, settings.seed
@@ -74,7 +73,7 @@ class PlannerNode(ReportingNode):
             self.report(State.FAILED, str(error))
             return
         self.get_logger().info(f"Ready after {time.perf_counter() - started_s:.1f} s.")
-        self._planner = planner
+        self._planner, self._was_ready = planner, True
         self.report(State.IDLE)
 
     def _publish(self, plan: Plan, T_base_tool: Pose) -> None:
@@ -107,7 +106,7 @@ class PlannerNode(ReportingNode):
                 topics.OBJECT_POSE.format(name), partial(self._on_object, name), _QUEUE
             )
             self._futures[name] = self.create_publisher(
-                Path, topics.OBJECT_PLAN.format(name), topics.RELIABLE
+                Path, topics.OBJECT_PLAN.format(name), qos.RELIABLE
             )
         self._prepare()
 

@@ -1,148 +1,146 @@
-"""Turns camera topics and object poses into the Gaussian scene."""
+"""Turns camera topics and object poses into the Gaussian scene, and refines it after each push."""
 
 import array
 import time
-from collections import defaultdict
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import numpy as np
-from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from diagnostic_msgs.msg import DiagnosticStatus
+from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import UInt8MultiArray
 from std_srvs.srv import Trigger
 
 from mrogwm_core.control.controller import State
+from mrogwm_core.devices import splatting_device
 from mrogwm_core.errors import InputError, require
-from mrogwm_core.geometry.poses import Pose, transform
-from mrogwm_core.geometry.tracks import PoseTrack
+from mrogwm_core.geometry.poses import transform
 from mrogwm_core.scene.model import Scene
-from mrogwm_core.scene.reconstruction import Sighting, reconstruct
 from mrogwm_core.scene.scanning import Scan
-from mrogwm_core.scene.settings import MAX_OBJECTS
 from mrogwm_core.scene.views import View
-from mrogwm_core.threads import use_one_thread
-from mrogwm_ros import messages, topics
-from mrogwm_ros.cameras import IMAGE_TOPICS, CameraInput
-from mrogwm_ros.nodes.base import ReportingNode
+from mrogwm_ros import messages, qos, topics
+from mrogwm_ros.cameras import PoseInputs
+from mrogwm_ros.nodes.watching import WatchingNode
+
+_SECOND_LOOK_S = 2.0
 
 
-class SceneNode(ReportingNode):
+class SceneNode(WatchingNode):
     def __init__(self) -> None:
         super().__init__("scene")
-        use_one_thread()
-        self._scene: Scene | None = None
-        self._tracks: defaultdict[str, PoseTrack] = defaultdict(PoseTrack)
-        self._models = self.create_publisher(UInt8MultiArray, topics.SCENE_MODEL, topics.LATCHED)
-        self._clouds = self.create_publisher(PointCloud2, topics.GAUSSIANS, topics.RELIABLE)
-        for name in self.settings.cameras:
-            for topic, kind in [
-                *((t, Image) for t in IMAGE_TOPICS),
-                (topics.CAMERA_INFO, CameraInfo),
-            ]:
-                self.listen(
-                    kind,
-                    topic.format(name),
-                    partial(self._on_camera, name, topic),
-                    topics.sensor(5),
-                )
-            self.listen_to_poses(
-                topics.CAMERA_POSE.format(name), partial(self._on_camera_pose, name), 10
-            )
+        self._poses, self._revision, self._pushing = PoseInputs(self.settings), 0, False
+        self._models = self.create_publisher(UInt8MultiArray, topics.SCENE_MODEL, qos.LATCHED)
+        self._clouds = self.create_publisher(PointCloud2, topics.GAUSSIANS, qos.RELIABLE)
+        self.listen(DiagnosticStatus, topics.STATUS, self._on_status, qos.LATCHED)
+        self.listen_to_poses(topics.ARM_POSE, self._poses.tool.add)
         self.create_service(Trigger, "rescan", self._on_rescan)
         self.create_timer(0.05, self._advance)
         self.create_timer(0.5, self._display)
         self._start_scan()
 
     def _start_scan(self) -> None:
-        self._scan: Scan | None = Scan()
-        self._cameras = {name: CameraInput(name) for name in self.settings.cameras}
-        self._problem = ""
+        self._scan = Scan(self.settings.tool, self.settings.scene)
+        self._scene: Scene | None = None
+        self._refined: tuple[float, Scene] | None = None  # with the time at which it may be sent
+        self._scanning, self._look_until_s, self._problem = True, 0.0, ""
+        self._since_s = self.now_s()
         self.report(State.SCANNING, "starting a scan")
 
     def _advance(self) -> None:
-        if (scan := self._scan) is None:
-            return
-        for camera in self._cameras.values():
-            try:
-                while len(scan.views) < self.settings.scene.views and (taken := camera.take()):
-                    scan.add(taken[1], self._sightings(*taken))
-                    self._problem = ""
-            except InputError as error:
-                self._problem = f"a view from {camera.name} was dropped: {error}"
-        silent = [
-            self.resolve_topic_name(t)
-            for camera in self._cameras.values()
-            for t in camera.silent_topics()
-        ]
-        if len(scan.views) == self.settings.scene.views:
-            self._scan, self._cameras = None, {}
-            self._fit(scan)
-        elif silent:
-            self.report(State.WAITING, f"nothing has come on {', '.join(silent)}")
-        else:
-            done = len(scan.views) * 4 // self.settings.scene.views * 25
+        if self._scanning:
+            self._advance_scan()
+        elif self._pushing:
+            return  # a new scene would hold up the planner
+        elif self._refined and time.monotonic() > self._refined[0]:
+            self._publish(self._refined[1])
+        elif self._look_until_s:
+            self._gather()
+            if time.monotonic() > self._look_until_s:
+                self._refine()
+
+    def _advance_scan(self) -> None:
+        self._gather()
+        wanted = self.settings.scene.views
+        if self._scan.new_views < wanted:
+            progress = f"{self._scan.new_views * 4 // wanted * 25}% of {wanted} distinct views"
+            silence = self.silence()
             self.report(
-                State.SCANNING,
-                self._problem or f"{done}% of {self.settings.scene.views} distinct views",
+                State.WAITING if silence else State.SCANNING, silence or self._problem or progress
             )
-
-    def _sightings(self, time_s: float, view: View) -> dict[str, Sighting]:
-        labels = np.unique(view.labels)
-        require(
-            len(labels) <= 4 * MAX_OBJECTS,
-            f"its mask has {len(labels)} labels, and the limit is {4 * MAX_OBJECTS}",
-        )
-        seen = {
-            name: label for label in labels.tolist() if (name := self.settings.object_name(label))
-        }
-        for name in seen:
-            self.listen_to_poses(topics.OBJECT_POSE.format(name), partial(self._on_object, name))
-        for name in seen:
-            require(
-                name in self._tracks
-                and self._tracks[name].latest_s > time_s - self.settings.control.object_timeout_s,
-                f"no pose has come on {self.resolve_topic_name(topics.OBJECT_POSE.format(name))}",
-            )
-        return {
-            name: Sighting(label, self._tracks[name].at(time_s)) for name, label in seen.items()
-        }
-
-    def _fit(self, scan: Scan) -> None:
-        self.report(State.SCANNING, f"fitting Gaussians to {', '.join(scan.objects)}")
-        started_s = time.perf_counter()
+            return
+        self._scanning = False
+        self.report(State.SCANNING, f"fitting Gaussians to {', '.join(self._scan.labels)}")
         try:
-            scene = reconstruct(scan.views, scan.objects, self.settings.tool, self.settings.scene)
+            self._publish(self._fit())
+            self.report(State.IDLE)
         except InputError as error:
             self.report(State.FAILED, f"the scan failed: {error}. Call rescan to try again")
-            return
-        self._scene = replace(scene, revision=self._scene.revision + 1 if self._scene else 1)
-        self._models.publish(UInt8MultiArray(data=array.array("B", self._scene.to_bytes())))
+
+    def _refine(self) -> None:
+        self._look_until_s = 0.0
+        try:
+            if self._scan.shows_moved_objects():
+                scene = self._fit()
+                self._refined = time.monotonic() + 0.3, scene  # first hear of any goal since
+        except InputError as error:
+            self.get_logger().warning(f"The scene stays as it was: {error}")
+
+    def _gather(self) -> None:
+        for camera in self.cameras:
+            try:
+                while self._scan.new_views < self.settings.scene.views and (taken := camera.take()):
+                    if taken[0] >= self._since_s:
+                        self._add(*taken)
+                        self._problem = ""
+            except InputError as error:
+                self._problem = f"a view from {camera.name} was dropped: {error}"
+
+    def _add(self, time_s: float, view: View) -> None:
+        labels = self._poses.names_in(view)
+        for name in labels:
+            self.listen_to_poses(topics.OBJECT_POSE.format(name), self._poses.objects[name].add)
+        view = self._poses.attach(time_s, view, labels)
+        for name, label in labels.items():
+            topic = self.resolve_topic_name(topics.OBJECT_POSE.format(name))
+            require(
+                self.settings.tracker or label in view.T_base_objects,
+                f"no pose has come on {topic}",
+            )
+        self._scan.add(view, labels)
+
+    def _fit(self) -> Scene:
+        started_s, scene = (
+            time.perf_counter(),
+            self._scan.fit(splatting_device(self.settings.device)),
+        )
         count = sum(len(model.centres) for model in scene.objects.values())
         self.get_logger().info(
             f"Fitted {count} Gaussians in {time.perf_counter() - started_s:.1f} s."
         )
-        self.report(State.IDLE)
+        return scene
+
+    def _publish(self, scene: Scene) -> None:
+        self._revision += 1
+        self._scene, self._refined = replace(scene, revision=self._revision), None
+        self._models.publish(UInt8MultiArray(data=array.array("B", self._scene.to_bytes())))
 
     def _display(self) -> None:
         if self._scene and self._clouds.get_subscription_count():
-            now_s, models = self.now_s(), self._scene.objects
-            p_base = np.vstack(
-                [transform(self._tracks[n].at(now_s), m.centres) for n, m in models.items()]
-            )
-            rgb = np.vstack([model.rgb for model in models.values()])
-            self._clouds.publish(messages.to_cloud(self.header(now_s), p_base, rgb))
+            now_s, p_base = self.now_s(), []
+            for name, model in self._scene.objects.items():
+                track = self._poses.objects[name]
+                p_base.append(
+                    transform(track.at(now_s) if track else model.T_base_object, model.centres)
+                )
+            rgb = np.vstack([model.rgb for model in self._scene.objects.values()])
+            self._clouds.publish(messages.to_cloud(self.header(now_s), np.vstack(p_base), rgb))
 
-    def _on_camera(self, name: str, topic: str, message: Any) -> None:
-        if name in self._cameras:
-            self._cameras[name].add(topic, message)
-
-    def _on_camera_pose(self, name: str, time_s: float, T_base_camera: Pose) -> None:
-        if name in self._cameras:
-            self._cameras[name].add_pose(time_s, T_base_camera)
-
-    def _on_object(self, name: str, time_s: float, T_base_object: Pose) -> None:
-        self._tracks[name].add(time_s, T_base_object)
+    def _on_status(self, message: DiagnosticStatus) -> None:
+        was_pushing, self._pushing = (
+            self._pushing,
+            messages.from_status(message).state == State.PUSHING,
+        )
+        if was_pushing and not self._pushing and self._scene and self.settings.scene.refine:
+            self._since_s, self._look_until_s = self.now_s(), time.monotonic() + _SECOND_LOOK_S
 
     def _on_rescan(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._start_scan()

@@ -1,8 +1,7 @@
-"""Stands in for a lab: an arm, a moving camera and an object tracker, on the wall clock."""
+"""Stands in for a lab: an arm, cameras and a pose estimator, on the wall clock."""
 
 import time
 from collections import deque
-from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -17,18 +16,18 @@ from sensor_msgs.msg import CameraInfo, Image, JointState
 from mrogwm_core.control.controller import State, Status
 from mrogwm_core.errors import require
 from mrogwm_core.geometry.poses import Pose
-from mrogwm_core.scene.views import default_name
+from mrogwm_core.scene.views import View, default_name
 from mrogwm_core.timing import CONTROL_PERIOD_S
-from mrogwm_ros import images, messages, topics
+from mrogwm_ros import messages, qos, topics
 from mrogwm_ros.cameras import IMAGE_TOPICS
 from mrogwm_ros.nodes.base import BaseNode
 from mrogwm_sim.benchmark import Benchmark
-from mrogwm_sim.cameras import ROBOT_LABEL, SCAN_CAMERA, RayCaster, scan_poses
 from mrogwm_sim.objects import mesh_files
+from mrogwm_sim.rigs import Rig
 from mrogwm_sim.video import Recorder
 from mrogwm_sim.world import TOOL
 
-_SCANNING_TICKS, _OTHER_TICKS = 2, 10  # between images
+_WATCHED_TICKS, _OTHER_TICKS = 2, 10  # between images
 _MAX_CATCH_UP = 20  # steps
 
 
@@ -44,9 +43,13 @@ class SimBridgeNode(BaseNode):
         meshes = mesh_files(simulator.pool, Path(simulator.objects) if simulator.objects else None)
         episode = Benchmark(tuple(meshes), settings.seed).demo()
         self._world = episode.layout.world(episode.p_base_tip)
-        self._caster = RayCaster(self._world.shapes, self._world.link_meshes())
-        # Each turn is a little ahead of the last, to make up for views that the arm blocks.
-        self._orbit = cycle([*scan_poses(), *scan_poses(7.5), *scan_poses(15.0)])
+        self._rig = Rig(
+            self._world, simulator.rig == "fixed", simulator.renderer == "maniskill", settings.seed
+        )
+        require(
+            len(settings.cameras) == self._rig.cameras,
+            f"The {simulator.rig} rig needs {self._rig.cameras} names in cameras.",
+        )
         names = [
             settings.object_name(n) or default_name(n)
             for n in range(1, len(self._world.shapes) + 1)
@@ -56,24 +59,25 @@ class SimBridgeNode(BaseNode):
         )
 
         def publisher(kind: type, topic: str) -> Publisher:
-            return self.create_publisher(kind, topic, topics.RELIABLE)
+            return self.create_publisher(kind, topic, qos.RELIABLE)
 
-        camera = settings.cameras[0]
-        self._poses = [
-            publisher(PoseStamped, t)
-            for t in (topics.ARM_POSE, *map(topics.OBJECT_POSE.format, names))
-        ]
+        told = [] if settings.tracker else map(topics.OBJECT_POSE.format, names)
+        self._poses = [publisher(PoseStamped, topic) for topic in (topics.ARM_POSE, *told)]
         self._joints = publisher(JointState, topics.JOINT_STATES)
-        self._images = [publisher(Image, topic.format(camera)) for topic in IMAGE_TOPICS]
-        self._infos = publisher(CameraInfo, topics.CAMERA_INFO.format(camera))
-        self._camera_poses = publisher(PoseStamped, topics.CAMERA_POSE.format(camera))
+        kinds = {
+            topics.CAMERA_POSE: PoseStamped,
+            topics.CAMERA_INFO: CameraInfo,
+            **dict.fromkeys(IMAGE_TOPICS, Image),
+        }
+        self._cameras = {
+            name: [publisher(kind, topic.format(name)) for topic, kind in kinds.items()]
+            for name in settings.cameras
+        }
         self._clocks = publisher(rosgraph.Clock, "/clock") if settings.use_sim_time else None
         self._goal_xy = episode.goal.xy_base if simulator.demo_goal else None
         goal_topic = topics.OBJECT_GOAL.format(names[episode.goal_index])
         self._goals = (
-            self.create_publisher(PointStamped, goal_topic, topics.LATCHED)
-            if self._goal_xy
-            else None
+            self.create_publisher(PointStamped, goal_topic, qos.LATCHED) if self._goal_xy else None
         )
 
         self._targets: deque[Pose] = deque(maxlen=2)  # the second place absorbs jitter
@@ -81,9 +85,9 @@ class SimBridgeNode(BaseNode):
         self.listen_to_poses(
             topics.TARGET_POSE, lambda _, T_base_target: self._targets.append(T_base_target), 2
         )
-        self.listen(DiagnosticStatus, topics.STATUS, self._on_status, topics.LATCHED)
+        self.listen(DiagnosticStatus, topics.STATUS, self._on_status, qos.LATCHED)
         if self._recorder:
-            self.listen(navigation.Path, topics.PATH, self._on_path, topics.RELIABLE)
+            self.listen(navigation.Path, topics.PATH, self._on_path, qos.RELIABLE)
         self._started_s, self._steps, self._skipped, self._ticks = time.monotonic(), 0, 0, 0
         self.create_timer(
             CONTROL_PERIOD_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME)
@@ -117,34 +121,32 @@ class SimBridgeNode(BaseNode):
             self._clocks.publish(rosgraph.Clock(clock=messages.to_stamp(now_s)))
         self._publish_state(now_s)
         self._ticks += 1
-        scanning = self._status.state not in (State.IDLE, State.PUSHING, State.SUCCEEDED)
-        if self._ticks % (_SCANNING_TICKS if scanning else _OTHER_TICKS) == 0:
-            self._publish_view(now_s)
+        watched = self.settings.tracker or self._status.state != State.PUSHING
+        if self._ticks % (_WATCHED_TICKS if watched else _OTHER_TICKS) == 0:
+            for name, view in zip(self._cameras, self._rig.look(), strict=False):
+                self._publish_view(now_s, name, view)
 
     def _publish_state(self, now_s: float) -> None:
         world, header = self._world, self.header(now_s)
         poses = messages.to_poses(np.array([world.T_base_tool(), *world.T_base_objects()]))
-        for publisher, pose in zip(self._poses, poses, strict=True):
+        for publisher, pose in zip(self._poses, poses, strict=False):
             publisher.publish(PoseStamped(header=header, pose=pose))
         position, velocity = (values.tolist() for values in world.joint_state())
         self._joints.publish(
             JointState(header=header, name=world.joint_names, position=position, velocity=velocity)
         )
 
-    def _publish_view(self, now_s: float) -> None:
-        view = self._caster.render(SCAN_CAMERA, next(self._orbit), self._world.T_base_solids())
-        if (view.labels == ROBOT_LABEL).mean() > 0.5:  # the orbit passes through the arm
-            return
-        header = messages.to_header(now_s, f"{self.settings.cameras[0]}_optical_frame")
-        self._camera_poses.publish(messages.to_pose_stamped(self.header(now_s), view.T_base_camera))
-        self._infos.publish(images.to_camera_info(header, view.camera))
-        encoded = (
-            (view.rgb, "rgb8"),
-            (np.round(view.depth_m * 1000), "16UC1"),
-            (view.labels, "mono8"),
+    def _publish_view(self, now_s: float, name: str, view: View) -> None:
+        header = messages.to_header(now_s, f"{name}_optical_frame")
+        parts = (
+            messages.to_pose_stamped(self.header(now_s), view.T_base_camera),
+            messages.to_camera_info(header, view.camera),
+            messages.to_image(header, view.rgb, "rgb8"),
+            messages.to_image(header, np.round(view.depth_m * 1000), "16UC1"),
+            messages.to_image(header, view.labels, "mono8"),
         )
-        for publisher, (pixels, encoding) in zip(self._images, encoded, strict=True):
-            publisher.publish(images.to_image(header, pixels, encoding))
+        for publisher, message in zip(self._cameras[name], parts, strict=True):
+            publisher.publish(message)
 
     def _on_status(self, message: DiagnosticStatus) -> None:
         self._status = messages.from_status(message)

@@ -8,7 +8,6 @@ from scipy.stats import binomtest
 
 from mrogwm_core.dynamics.weights import load_network
 from mrogwm_core.planning.settings import PlannerSettings
-from mrogwm_core.scene.settings import SceneSettings
 from mrogwm_sim.benchmark import SCENES, Benchmark
 from mrogwm_sim.capture import scan
 from mrogwm_sim.closed_loop import Outcome, run_episode
@@ -21,6 +20,7 @@ class PlanningEvaluation:
     episodes: int
     model: str
     settings: PlannerSettings
+    tracked: bool
 
     def run(self, workers: int) -> dict[str, Any]:
         load_network(self.model)  # refuses bad weights before any worker starts
@@ -31,9 +31,15 @@ class PlanningEvaluation:
 
     def _run_scene(self, index: int) -> dict[int, Outcome]:
         layout, network = self.benchmark.layout(index), load_network(self.model)
-        scene = scan(layout.shapes, layout.T_base_objects, SceneSettings())
+        scene = scan(layout.shapes, layout.T_base_objects)
         return {
-            i: run_episode(self.benchmark.episode(i, layout), scene, network, self.settings)
+            i: run_episode(
+                self.benchmark.episode(i, layout),
+                scene,
+                network,
+                self.settings,
+                tracked=self.tracked,
+            )
             for i in range(index, self.episodes, SCENES)
         }
 

@@ -10,7 +10,6 @@ from mrogwm_core.dynamics.model import ContactModel
 from mrogwm_core.dynamics.weights import load_network
 from mrogwm_core.errors import require
 from mrogwm_core.geometry.poses import Poses, displacement, make_pose
-from mrogwm_core.scene.settings import SceneSettings
 from mrogwm_core.timing import HISTORY, MODEL_STEP_S
 from mrogwm_sim.benchmark import Benchmark
 from mrogwm_sim.capture import scan
@@ -63,9 +62,7 @@ class PredictionEvaluation:
                 futures.append(poses[now + _STEPS])
         if not paths:
             return {}, moved
-        model = ContactModel(
-            load_network(self.model), scan(layout.shapes, layout.T_base_objects, SceneSettings())
-        )
+        model = ContactModel(load_network(self.model), scan(layout.shapes, layout.T_base_objects))
         history = np.array(histories)
         chunks = {
             "truth": np.array(futures),

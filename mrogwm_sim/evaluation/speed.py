@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from tqdm import trange
 
+from mrogwm_core.devices import use_one_thread
 from mrogwm_core.dynamics.model import ContactModel, TipPaths
 from mrogwm_core.dynamics.weights import load_network
 from mrogwm_core.geometry.poses import displacement
-from mrogwm_core.scene.settings import SceneSettings
-from mrogwm_core.threads import use_one_thread
 from mrogwm_core.timing import HISTORY, HORIZON
 from mrogwm_sim.benchmark import Benchmark, Layout
 from mrogwm_sim.capture import scan
@@ -32,7 +31,7 @@ def bench_rollouts(
             layout = benchmark.layout(index)
             tips = _random_paths(layout, paths, benchmark.trajectory_rng(index))
             histories = np.tile(layout.T_base_objects, (paths, HISTORY, 1, 1, 1))
-            scene = scan(layout.shapes, layout.T_base_objects, SceneSettings())
+            scene = scan(layout.shapes, layout.T_base_objects)
             tables_s, model = _timed(ContactModel, network, scene)
             peer = MujocoPeer(layout.world(PARKED_M), threads)
             rollout, shares = partial(model.rollout, histories[0]), np.array_split(tips, threads)

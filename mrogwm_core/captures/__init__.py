@@ -1,0 +1,1 @@
+"""Recorded captures: the files of other tools, read as views."""

@@ -1,0 +1,1 @@
+"""Differentiable rendering of 2D Gaussians, on the CPU and on CUDA."""

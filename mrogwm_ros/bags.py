@@ -1,0 +1,97 @@
+"""A rosbag2 of the graph's input topics, as a capture. It needs no ROS."""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from rosbags.highlevel import AnyReader, AnyReaderError
+from rosbags.typesys import Stores, get_typestore
+
+from mrogwm_core.captures.files import Capture, blaming, spread
+from mrogwm_core.errors import InputError, require
+from mrogwm_core.geometry.poses import Pose
+from mrogwm_core.scene.scanning import Sieve
+from mrogwm_core.scene.views import View
+from mrogwm_ros import decoding, topics
+from mrogwm_ros.cameras import IMAGE_TOPICS, CameraInput, PoseInputs
+from mrogwm_ros.settings import Settings
+
+
+def read_bag(folder: Path, max_views: int, settings: Settings) -> Capture:
+    # A first pass learns the objects and the number of views, and keeps no image.
+    labels: dict[str, int] = {}
+    count = 0
+    for _, seen in _distinct_views(folder, settings):
+        labels, count = labels | seen, count + 1
+    wanted = set(spread(range(count), max_views))
+    views = (view for i, (view, _) in enumerate(_distinct_views(folder, settings)) if i in wanted)
+    return Capture(views, dict(sorted(labels.items(), key=lambda item: item[1])))
+
+
+def _distinct_views(folder: Path, settings: Settings) -> Iterator[tuple[View, dict[str, int]]]:
+    with blaming(folder):
+        try:
+            with AnyReader([folder], default_typestore=get_typestore(Stores.ROS2_JAZZY)) as reader:
+                yield from _replay(reader, settings)
+        except AnyReaderError as error:
+            raise InputError(str(error)) from error
+
+
+def _replay(reader: AnyReader, settings: Settings) -> Iterator[tuple[View, dict[str, int]]]:
+    """Cameras are known by their masks, and topics by their endings, in whatever namespace."""
+    poses, sieve, frame = PoseInputs(settings), Sieve(), ""
+    cameras = [
+        CameraInput(m[1])
+        for topic in reader.topics
+        if (m := re.fullmatch(topics.MASK.format("(.*)"), topic))
+    ]
+    require(cameras, f"it has no topic {topics.MASK.format('<camera>')}")
+    routes = {
+        t.format(c.name): (c, t) for c in cameras for t in (*IMAGE_TOPICS, topics.CAMERA_INFO)
+    }
+    tracks: dict[str, Callable[[float, Pose], None]] = {
+        topics.CAMERA_POSE.format(camera.name): camera.add_pose for camera in cameras
+    }
+    for topic in [*routes, *tracks]:
+        require(
+            topic in reader.topics and reader.topics[topic].msgcount,
+            f"it has no message on {topic}",
+        )
+    for topic in reader.topics:
+        if match := re.search(f"/{topics.OBJECT_POSE.format('([^/]+)')}$", topic):
+            tracks[topic] = poses.objects[match[1]].add
+        elif topic.endswith(f"/{topics.ARM_POSE}"):
+            tracks[topic] = poses.tool.add
+    for connection, _, data in reader.messages(
+        [c for c in reader.connections if c.topic in routes | tracks]
+    ):
+        topic = connection.topic
+        kind = (
+            "PoseStamped"
+            if topic in tracks
+            else "CameraInfo"
+            if routes[topic][1] == topics.CAMERA_INFO
+            else "Image"
+        )
+        require(
+            connection.msgtype.endswith(f"/{kind}"), f"{topic} is {connection.msgtype}, not {kind}"
+        )
+        message: Any = reader.deserialize(data, connection.msgtype)
+        try:
+            if topic in tracks:
+                frame = frame or message.header.frame_id
+                tracks[topic](
+                    decoding.seconds(message.header.stamp),
+                    decoding.from_pose_stamped(message, frame),
+                )
+            else:
+                routes[topic][0].add(routes[topic][1], message)
+            for camera in cameras:
+                topic = camera.name
+                while taken := camera.take():
+                    seen = poses.names_in(taken[1])
+                    if sieve.is_new(view := sieve.steadied(poses.attach(*taken, seen))):
+                        yield view, seen
+        except InputError as error:
+            raise InputError(f"{topic}: {error}") from error
