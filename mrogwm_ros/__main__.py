@@ -8,6 +8,7 @@ import threading
 import time
 
 from mrogwm_core.errors import InputError
+from mrogwm_core.resources import shipped
 from mrogwm_ros.graph import NODES
 
 _GRACE_S = 2.0
@@ -49,6 +50,10 @@ def main() -> int:
         module = importlib.import_module(f"mrogwm_ros.nodes.{name}")
     except ModuleNotFoundError as error:
         sys.exit(f"{sys.executable} lacks {error.name}. Build with `make setup`.")
+    if name == "sim_bridge":
+        os.environ.setdefault(
+            "FASTRTPS_DEFAULT_PROFILES_FILE", str(shipped("config") / "fastdds.xml")
+        )
     # rclpy's own handlers would close the context before the last hold could be sent.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:

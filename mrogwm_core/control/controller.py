@@ -94,7 +94,6 @@ class Controller:
             T_base_tool = self._require_ready(now_s)
             workspace = self._workspace.above(self._table_z_m)
             goal.check(self._names, workspace)
-            self._require_objects(now_s)
             self._require_start(T_base_tool, workspace)
         except InputError as error:
             self._outcome = Status(State.FAILED, f"goal refused: {error}")
@@ -143,7 +142,6 @@ class Controller:
 
     def _advance(self, motion: _Motion, now_s: float) -> Pose:
         T_base_tool = self._require_ready(now_s)
-        self._require_objects(now_s)
         if motion.T_base_target is None:
             self._require_start(T_base_tool, motion.workspace)
             motion.T_base_target = T_base_tool
@@ -184,6 +182,10 @@ class Controller:
             )
         if unready:
             return unready[0]
+        limit_s = self._settings.object_timeout_s
+        for name in self._names:
+            if name not in self._objects or now_s - self._objects[name][0] > limit_s:
+                return Status(State.WAITING, f"{name} is lost: no pose of it for {limit_s:g} s")
         return Status(State.IDLE) if self._names else Status(State.WAITING, "there is no scene yet")
 
     def _require_ready(self, now_s: float) -> Pose:
@@ -192,12 +194,6 @@ class Controller:
         if readiness.state != State.IDLE or self._arm is None:
             raise InputError(readiness.reason)
         return self._arm[1]
-
-    def _require_objects(self, now_s: float) -> None:
-        limit_s = self._settings.object_timeout_s
-        for name in self._names:
-            seen = name in self._objects and now_s - self._objects[name][0] <= limit_s
-            require(seen, f"{name} is lost: no pose of it for {limit_s:g} s")
 
     def _require_start(self, T_base_tool: Pose, workspace: Workspace) -> None:
         tip, tilt_deg = (

@@ -41,7 +41,8 @@ def of_object(
             mask = view.labels == label
             # Masks spill onto the table.
             measured = mask & (view.depth_m > 0)
-            mask[measured] = table.height_m(view.p_base(measured)) > 2 * table.noise_m
+            heights_m = table.height_m(view.p_base(measured))
+            mask[measured] = (heights_m > min(2 * table.noise_m, 0.004)) | (heights_m < -0.01)
             sightings.append(
                 Sighting(view, mask, np.eye(4) if first is None else pose @ invert(first))
             )

@@ -31,7 +31,7 @@ class BaseNode(Node):
         }
         self.settings = load_settings(given)
         for key, value in flattened(asdict(self.settings)):
-            if key not in given and value not in ((), {}):
+            if key not in given and value not in ((), {}, None):
                 self.declare_parameter(key, list(value) if isinstance(value, tuple) else value)
         self.add_on_set_parameters_callback(lambda _: _FIXED)
         self.exit_status: int | None = None
