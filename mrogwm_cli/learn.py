@@ -62,7 +62,7 @@ def train(
 
 def train_decoders(
     out: Path = Path("out/splat_decoders.safetensors"),
-    rounds: int = 15,
+    rounds: int = 12,
     seed: Seed = 1,
     objects: Objects = None,
 ) -> None:

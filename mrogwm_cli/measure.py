@@ -33,6 +33,7 @@ def eval_planning(
     proposals: Literal["surface", "gaussian"] = "surface",
     rollouts: int | None = None,
     poses: Literal["true", "tracked"] = "true",
+    scan: Conditions = "nominal",
     seed: Seed = 0,
     pool: Pool = "test",
     objects: Objects = None,
@@ -57,7 +58,7 @@ def eval_planning(
         PlannerSettings.rollouts if rollouts is None else rollouts, proposals=proposals
     )
     benchmark = _benchmark(pool, objects, seed, objects_per_scene)
-    report = PlanningEvaluation(benchmark, episodes, model, settings, poses == "tracked").run(
+    report = PlanningEvaluation(benchmark, episodes, model, settings, poses == "tracked", scan).run(
         workers
     )
     _show_values(

@@ -56,10 +56,8 @@ def reconstruct(
     settings = load_settings(
         {"params_file": str(params_file or ""), **({"scene.preset": preset} if preset else {})}
     )
-    decoders, (frames, labels) = (
-        ShapeDecoders.load().to(splatting_device(device)),
-        _read(capture, views, depth_unit_m, settings),
-    )
+    decoders = ShapeDecoders.load().to(splatting_device(device))
+    (frames, labels, listed) = _read(capture, views, depth_unit_m, settings)
     with blaming(capture):
         job = Reconstruction(
             tqdm(frames, "Views", disable=None),
@@ -67,11 +65,14 @@ def reconstruct(
             settings.tool,
             settings.scene,
             may_level=True,
+            may_skip=not listed,
         )
     scene = job.fit(decoders)
     scene.save(out)
     if job.was_levelled:
         print("The table is not level in the capture's frame, so the scene's frame is the table's.")
+    for name in labels.keys() - scene.objects.keys():
+        print(f"{name} is left out: the views show next to nothing of it.")
     for name, model in scene.objects.items():
         print(
             "{}: {} Gaussians, at ({:.3f}, {:.3f}, {:.3f})".format(
@@ -117,4 +118,4 @@ def _read(path: Path, views: int, depth_unit_m: float, settings: "Settings") -> 
             f"{path} holds no scene_camera.json (BOP), transforms.json (nerfstudio) "
             "or metadata.yaml (rosbag2)."
         )
-    return capture._replace(labels=settings.objects or capture.labels)
+    return capture._replace(labels=settings.objects, listed=True) if settings.objects else capture

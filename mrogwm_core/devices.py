@@ -14,21 +14,22 @@ def use_one_thread() -> None:
     threadpool_limits(1)
 
 
-def dynamics_device(name: str) -> torch.device:
-    """`auto` is the CPU: contacts are found there, and the batches are too small to send."""
-    return _device("cpu" if name == "auto" else name)
+def torch_device(name: str) -> torch.device:
+    """`auto` is the CPU, which is fast enough, and needs no kernels built at the first use."""
+    require(name in ("auto", "cpu", "cuda"), f"The device must be auto, cpu or cuda, not '{name}'.")
+    require(
+        name != "cuda" or torch.cuda.is_available(), "The device is cuda, but PyTorch finds no GPU."
+    )
+    return torch.device("cuda" if name == "cuda" else "cpu")
 
 
 def splatting_device(name: str) -> torch.device:
-    """`auto` is the GPU if there is one, and gsplat has been installed for it."""
-    if name == "auto":
-        name = "cuda" if importlib.util.find_spec("gsplat") and torch.cuda.is_available() else "cpu"
-    return _device(name)
-
-
-def _device(name: str) -> torch.device:
-    require(name in ("cpu", "cuda"), f"The device must be auto, cpu or cuda, not '{name}'.")
-    require(
-        name == "cpu" or torch.cuda.is_available(), "The device is cuda, but PyTorch finds no GPU."
-    )
-    return torch.device(name)
+    device = torch_device(name)
+    if device.type == "cuda":
+        require(
+            importlib.util.find_spec("gsplat"),
+            "Splatting on CUDA needs gsplat: install the `gpu` extra.",
+        )
+        backend = importlib.import_module("gsplat.cuda._backend")  # builds its kernels, once
+        require(backend._C, "gsplat cannot build its kernels without the CUDA toolkit.")
+    return device

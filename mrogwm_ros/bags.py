@@ -41,6 +41,8 @@ def _distinct_views(folder: Path, settings: Settings) -> Iterator[tuple[View, di
 def _replay(reader: AnyReader, settings: Settings) -> Iterator[tuple[View, dict[str, int]]]:
     """Cameras are known by their masks, and topics by their endings, in whatever namespace."""
     poses, sieve, frame = PoseInputs(settings), Sieve(), ""
+    used: set[str] = set()
+    faults: dict[str, str] = {}
     cameras = [
         CameraInput(m[1])
         for topic in reader.topics
@@ -91,7 +93,12 @@ def _replay(reader: AnyReader, settings: Settings) -> Iterator[tuple[View, dict[
                 topic = camera.name
                 while taken := camera.take():
                     seen = poses.names_in(taken[1])
-                    if sieve.is_new(view := sieve.steadied(poses.attach(*taken, seen))):
+                    if seen and sieve.is_new(view := sieve.steadied(poses.attach(*taken, seen))):
+                        used.add(camera.name)
                         yield view, seen
-        except InputError as error:
-            raise InputError(f"{topic}: {error}") from error
+        except InputError as error:  # as in the graph, a bad message is dropped
+            faults[topic] = f"{topic}: {error}"
+    for camera in cameras:
+        causes = [fault for topic, fault in faults.items() if topic.startswith(camera.name)]
+        cause = "; ".join(causes) or camera.obstacle() or "no mask shows an object"
+        require(camera.name in used, f"{camera.name} gives no view: {cause}")

@@ -44,6 +44,19 @@ class CameraInput:
         needed = (*IMAGE_TOPICS, topics.CAMERA_INFO, topics.CAMERA_POSE)
         return [topic.format(self.name) for topic in needed if topic not in self._heard]
 
+    def obstacle(self) -> str:
+        """Why the masks that have come give no view, if some have piled up."""
+        masks = self._images[topics.MASK]
+        if len(masks) < 3:
+            return ""
+        time_s = seconds(masks[-3].header.stamp)
+        for topic in (topics.COLOUR, topics.DEPTH):
+            if not self._paired(topic, time_s):
+                return f"nothing on {topic.format(self.name)} is within {_PAIRING_S} s of a mask"
+        return (
+            f"the stamps on {topics.CAMERA_POSE.format(self.name)} do not span those of the images"
+        )
+
     def take(self, newest: bool = False) -> tuple[float, View] | None:
         """The oldest complete view and its time. It is removed even if it proves to be bad."""
         if self.silent_topics():
@@ -51,7 +64,8 @@ class CameraInput:
         masks = self._images[topics.MASK]
         for i in range(len(masks))[:: -1 if newest else 1]:
             mask, time_s = masks[i], seconds(masks[i].header.stamp)
-            colour, depth = self._paired(topics.COLOUR, time_s), self._paired(topics.DEPTH, time_s)
+            colour = self._paired(topics.COLOUR, time_s)
+            depth = self._paired(topics.DEPTH, time_s)
             if colour and depth and self._poses.covers(time_s):
                 for _ in range(i + 1):
                     masks.popleft()

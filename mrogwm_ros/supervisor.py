@@ -23,7 +23,7 @@ def run_graph(options: GraphOptions) -> int:
         f"{sys.executable} has no rclpy. Source ROS 2, or install this package's `ros` extra.",
     )
     require(
-        re.fullmatch(r"/?([A-Za-z_]\w*/?)*", options.namespace, re.ASCII),
+        re.fullmatch(r"(/[A-Za-z_]\w*)*", f"/{options.namespace.strip('/')}".rstrip("/"), re.ASCII),
         f"The namespace '{options.namespace}' may hold only letters, digits, _ and /.",
     )
     load_settings(options.parameters())  # so that a mistake is reported once, and not by each node

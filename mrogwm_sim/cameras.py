@@ -61,10 +61,8 @@ class RayCaster:
         self._solids, self._objects = [], len(shapes)
         for label, shape in enumerate(shapes, start=1):
             rng = np.random.default_rng(zlib.crc32(shape.name.encode()))
-            colour, waves = (
-                rng.permutation([0.8, rng.uniform(0.2, 0.8), 0.2]),
-                rng.normal(0, 90, (3, 3)),
-            )
+            colour = rng.permutation([0.8, rng.uniform(0.2, 0.8), 0.2])
+            waves = rng.normal(0, 90, (3, 3))
             self._solids.append(_solid(shape.mesh, label, colour, waves))
         self._solids += [_solid(m, ROBOT_LABEL, np.full(3, 0.95), np.zeros((3, 3))) for m in links]
 
@@ -78,10 +76,8 @@ class RayCaster:
         """Without `whole_arm`, the arm is drawn only near the objects, which is much faster."""
         rays, *empty = _empty_table(camera, T_base_camera.tobytes())
         depth_m, rgb = (image.copy() for image in empty)
-        labels, limits = (
-            np.zeros(depth_m.shape, np.uint8),
-            (slice(0, camera.height), slice(0, camera.width)),
-        )
+        labels = np.zeros(depth_m.shape, np.uint8)
+        limits = (slice(0, camera.height), slice(0, camera.width))
         for i, (solid, T_base_solid) in enumerate(zip(self._solids, T_base_solids, strict=True)):
             if i == self._objects and not whole_arm:
                 limits = window(labels > 0, margin_pixels=4) if labels.any() else (slice(0, 0),) * 2

@@ -44,10 +44,13 @@ def run_episode(
     watch: Watcher | None = None,
     tracked: bool = False,
 ) -> Outcome:
-    world, goal, workspace = episode.layout.world(episode.p_base_tip), episode.goal, Workspace()
-    planner, observer = Planner(network, scene, workspace, settings, episode.seed), Observer()
+    world = episode.layout.world(episode.p_base_tip)
+    goal = episode.goal
+    workspace = Workspace()
+    planner = Planner(network, scene, workspace, settings, episode.seed)
+    observer = Observer()
     controller = Controller(ControlSettings(goal_timeout_s=TIME_LIMIT_S), workspace)
-    controller.observe_scene(planner.names, scene.table_z_m)
+    controller.observe_scene(planner.names, scene.table_top_m)
     tracking = SimulatedTracking(world, scene, network, episode.seed) if tracked else None
     names = [shape.name for shape in world.shapes]
     distance_m = float(goal.distance_m(episode.layout.T_base_objects[episode.goal_index]))

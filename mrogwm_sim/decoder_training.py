@@ -29,10 +29,8 @@ def train_decoders(benchmark: Benchmark, rounds: int, out: Path) -> dict[str, An
                 layout = benchmark.layout(index)
             except InputError:  # these objects do not fit together
                 continue
-            views, labels = (
-                capture(layout.shapes, layout.T_base_objects, conditions),
-                numbered(len(layout.shapes)),
-            )
+            views = capture(layout.shapes, layout.T_base_objects, conditions)
+            labels = numbered(len(layout.shapes))
             fits.append(Reconstruction(views, labels, TOOL, SceneSettings()).start(decoders))
         while fits:
             fits = [fit for fit in fits if fit.step()]

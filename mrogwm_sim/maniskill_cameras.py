@@ -100,10 +100,8 @@ class _Stage(BaseEnv):
         material = sapien.render.RenderMaterial(
             base_color=[*np.random.default_rng(index).uniform(0.2, 0.9, 3), 1]
         )
-        normals, uvs = (
-            mesh.face_normals.repeat(3, axis=0).astype(np.float32),
-            np.zeros((len(corners), 2), np.float32),
-        )
+        normals = mesh.face_normals.repeat(3, axis=0).astype(np.float32)
+        uvs = np.zeros((len(corners), 2), np.float32)
         body = sapien.render.RenderBodyComponent()
         body.attach(sapien.render.RenderShapeTriangleMesh(corners, faces, normals, uvs, material))
         entity = sapien.Entity().add_component(body)

@@ -18,7 +18,7 @@ class SimulatedTracking:
     def __init__(self, world: World, scene: Scene, network: ContactNetwork, seed: int) -> None:
         self._world, self._ticks = world, 0
         self._rig = Rig(world, fixed=True, maniskill=False, seed=seed)
-        self.tracker = Tracker(network, scene, numbered(len(world.shapes)), {})
+        self.tracker = Tracker(network, scene, numbered(len(world.shapes)))
         self.updates_s: list[float] = []
 
     def step(self) -> dict[str, Pose]:

@@ -90,10 +90,8 @@ def check_demo_push(probe):
     probe.listen(PointStamped, "objects/object_1/goal", LATCHED)
     probe.wait(lambda: probe.status.startswith(("succeeded", "failed")))
     assert probe.status.startswith("succeeded")
-    goal, poses = (
-        probe.heard["objects/object_1/goal"][0].point,
-        probe.positions("objects/object_1/pose"),
-    )
+    goal = probe.heard["objects/object_1/goal"][0].point
+    poses = probe.positions("objects/object_1/pose")
     distances_m = np.linalg.norm(poses[:, :2] - (goal.x, goal.y), axis=1)
     assert distances_m[0] > 0.03
     assert distances_m[-1] < 0.01

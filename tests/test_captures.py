@@ -175,7 +175,8 @@ def test_bop_without_a_world_frame(views, tmp_path):
 
 @pytest.mark.parametrize("storage", list(StoragePlugin))
 def test_a_bag(views, tmp_path, storage):
-    write_bag(tmp_path / "bag", views, storage)
+    warming_up = replace(views[0], depth_m=0 * views[0].depth_m)
+    write_bag(tmp_path / "bag", [warming_up, *views], storage)
     assert_boxes(run(tmp_path / "bag"), in_own_frames=True)
 
 

@@ -53,10 +53,8 @@ def test_mass_properties_and_supports_are_the_boxs(bodies):
 def test_the_tool_touches_what_a_plain_search_says_it_does(bodies, seed):
     rng = np.random.default_rng(seed)
     pose = yaw_pose(rng.uniform(0, 7), np.array([0.6, 0.0, HALF_M[2]]))
-    tip, move = (
-        rng.uniform((0.54, -0.06, 0.003), (0.66, 0.06, 0.055)),
-        rng.uniform(-0.006, 0.006, 3),
-    )
+    tip = rng.uniform((0.54, -0.06, 0.003), (0.66, 0.06, 0.055))
+    move = rng.uniform(-0.006, 0.006, 3)
     spheres = Tool().spheres()
     centres = transform(make_pose(R_BASE_TOOL_DOWN, tip), spheres[:, :3])
     gaps_m = [

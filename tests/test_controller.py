@@ -21,7 +21,8 @@ class Rig:
     def __init__(self, tip=(0.5, 0.0, 0.05), table_z_m=0.0):
         self.controller = Controller(ControlSettings(), Workspace())
         self.controller.observe_scene(["cup"], table_z_m)
-        self.T_base_tool, self.cup = make_pose(R_BASE_TOOL_DOWN, np.array(tip)), (0.6, 0.0, 0.0)
+        self.T_base_tool = make_pose(R_BASE_TOOL_DOWN, np.array(tip))
+        self.cup = (0.6, 0.0, 0.0)
         self.now_s, self.sent = 0.0, []
         self.arm_speaks = self.cup_speaks = self.arm_obeys = True
         self.run(0.05)
@@ -69,7 +70,7 @@ def test_it_starts_at_the_measured_pose_waits_for_the_due_time_and_moves_at_5_cm
     np.testing.assert_allclose(rig.sent[-1], (0.55, 0, 0.05))
 
 
-@given(st.lists(st.tuples(*[st.floats(-2, 2)] * 3), min_size=1, max_size=4), st.floats(-0.1, 0.04))
+@given(st.lists(st.tuples(*[st.floats(-2, 2)] * 3), min_size=1, max_size=4), st.floats(-0.01, 0.04))
 def test_no_plan_gets_a_target_out_of_the_workspace_or_over_the_speed(points, table_z_m):
     rig = Rig((0.77, 0.17, 0.05), table_z_m).start()
     for point in points:
@@ -103,7 +104,7 @@ def test_a_fault_ends_in_a_hold_that_only_a_new_goal_lifts(fault, within_s, reas
     rig.controller.report("x", Status(State.IDLE))
     count = len(rig.sent)
     assert len(rig.run(2, toward=(0.79, 0, 0.05)).sent) == count
-    assert rig.start().run(1, toward=(0.79, 0, 0.05)).sent[-1][0] > rig.sent[count - 1][0]
+    assert rig.run(1).start().run(1, toward=(0.79, 0, 0.05)).sent[-1][0] > rig.sent[count - 1][0]
 
 
 def test_it_holds_within_a_second_of_the_last_plan_and_an_old_plan_is_dropped():
@@ -118,6 +119,27 @@ def test_a_new_goal_starts_from_where_the_arm_is_now():
     rig = Rig().start().run(1, toward=(0.7, 0, 0.05)).run(2)
     rig.T_base_tool = make_pose(R_BASE_TOOL_DOWN, np.array([0.4, 0.2, 0.2]))
     np.testing.assert_allclose(rig.run(0.1).start().run(0.05).sent[-1], (0.4, 0.2, 0.2))
+
+
+def test_a_publisher_that_repeats_its_goal_does_not_undo_a_stop():
+    rig = Rig().start().run(1, toward=(0.7, 0, 0.05))
+    rig.controller.halt(State.STOPPED, "stop")
+    count = len(rig.run(0.05).sent)
+    for _ in range(10):
+        rig.start().run(1, toward=(0.7, 0, 0.05))
+    assert (len(rig.sent), rig.status.state) == (count, State.STOPPED)
+    assert rig.run(3).start().status.state == State.PUSHING
+
+
+def test_a_stop_does_not_hide_a_scan():
+    rig = Rig()
+    rig.controller.halt(State.STOPPED, "stop")
+    rig.controller.report("scene", Status(State.SCANNING, "50%"))
+    assert str(rig.status) == "stopped: stop (now scanning: 50%)"
+
+
+def test_a_table_far_below_the_workspace_is_named():
+    assert "workspace.min_m" in Rig(table_z_m=-0.05).start().status.reason
 
 
 def test_a_repeated_goal_does_not_interrupt():

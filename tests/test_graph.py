@@ -102,8 +102,10 @@ def test_nodes_outlive_mistakes_and_ctrl_c_ends_them(start, tmp_path):
         probe.wait_for_status(f"failed: goal refused: {reason}", 20)
     assert not probe.heard["arm/target_pose"]
 
+    ys = iter([0.3, 0.31, 0.32])
+
     def push():
-        probe.send_goal("object_1", 0.45, 0.3)
+        probe.send_goal("object_1", 0.45, next(ys))
         probe.wait_for_status("pushing", 20)
         probe.spin(1.0)
 
@@ -122,7 +124,7 @@ def test_nodes_outlive_mistakes_and_ctrl_c_ends_them(start, tmp_path):
     push()
     os.killpg(graph.process.pid, signal.SIGINT)
     assert graph.wait_for_the_end() == 0
-    assert probe.status == "stopped: the controller was shut down"
+    assert probe.status.startswith("stopped: the controller was shut down")
     *_, before, hold = probe.positions("arm/target_pose")
     assert (before == hold).all()
 
@@ -133,7 +135,9 @@ def test_nodes_hold_and_exit_when_their_parent_dies(start):
     assert graph.probe.heard["plan/path"][0].header.stamp.sec < 1000
     graph.process.kill()
     graph.wait_for_the_end()
-    assert graph.probe.status == "stopped: the controller was shut down"
+    assert graph.probe.status.startswith("stopped: the controller was shut down")
+    *_, before, hold = graph.probe.positions("arm/target_pose")
+    assert (before == hold).all()
 
 
 def test_two_fixed_cameras_and_the_tracker_suffice_and_the_push_refines_the_scene(start):

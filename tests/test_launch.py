@@ -29,10 +29,8 @@ def test_the_launch_file_pushes_the_object_and_plans_can_be_echoed():
     command = (
         "ros2 topic echo --no-daemon --once /mrogwm/plan/keypoints geometry_msgs/msg/PoseArray"
     )
-    probe, echo = (
-        Probe("mrogwm"),
-        subprocess.Popen(command.split(), stdout=subprocess.PIPE, text=True),
-    )
+    probe = Probe("mrogwm")
+    echo = subprocess.Popen(command.split(), stdout=subprocess.PIPE, text=True)
     try:
         check_demo_push(probe)
         assert echo.communicate(timeout=30)[0].count("position:") == 4

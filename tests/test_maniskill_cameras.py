@@ -15,10 +15,8 @@ def test_the_ray_cast_cameras_agree_with_maniskills():
         .layout(2)
         .world(np.array([0.45, 0.1, 0.05]))
     )
-    camera, solids = (
-        Pinhole(320, 200, 250.0, 260.0, 150.0, 110.0),
-        (world.shapes, world.link_meshes()),
-    )
+    camera = Pinhole(320, 200, 250.0, 260.0, 150.0, 110.0)
+    solids = (world.shapes, world.link_meshes())
     try:
         theirs = ManiSkillCameras(*solids, camera)
     except InputError as error:

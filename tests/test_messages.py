@@ -90,10 +90,8 @@ def test_any_image_gives_its_pixels_or_a_message(height, width, step, data, enco
 
 
 def test_published_depth_intrinsics_and_pose_put_a_cubes_pixels_on_the_cube():
-    mesh, T_base_box = (
-        trimesh.creation.box(2 * HALF_M),
-        yaw_pose(0.5, np.array([0.68, -0.07, 0.02])),
-    )
+    mesh = trimesh.creation.box(2 * HALF_M)
+    T_base_box = yaw_pose(0.5, np.array([0.68, -0.07, 0.02]))
     T_base_camera = look_at(np.array([0.3, 0.2, 0.35]), np.array([0.615, 0, 0]))
     view = RayCaster([Shape("box", mesh, ())]).render(
         Pinhole(320, 200, 250, 260, 150, 110), T_base_camera, T_base_box[None]
@@ -120,10 +118,17 @@ def test_published_depth_intrinsics_and_pose_put_a_cubes_pixels_on_the_cube():
         < 0.001
     )
     assert camera.take() is None
+    for time_s in (10.04, 10.05, 10.06):
+        camera.add(
+            topics.MASK, messages.to_image(messages.to_header(time_s, ""), view.labels, "mono8")
+        )
+    assert camera.take() is None
+    assert "camera/color/image_raw is within" in camera.obstacle()
 
 
 def test_a_path_keeps_its_times_and_points_and_needs_the_base_frame():
-    times_s, tips = 1.8e9 + np.array([0.25, 0.4]), np.array([[0.5, 0.1, 0.02], [0.51, 0.1, 0.02]])
+    times_s = 1.8e9 + np.array([0.25, 0.4])
+    tips = np.array([[0.5, 0.1, 0.02], [0.51, 0.1, 0.02]])
     message = wire(
         messages.to_path(messages.to_header(1.8e9, "base"), times_s, make_pose(np.eye(3), tips))
     )

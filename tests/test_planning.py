@@ -112,6 +112,7 @@ def test_a_plan_pushes_toward_the_goal_and_the_next_joins_it_without_a_jump(plan
         first.path.times_s
     )
     assert speeds.max() < 0.05 + 1e-9
+    assert max(first.cost_shares, key=first.cost_shares.get) == "GoalDistance"
     second = plan_for(0.5, first.path.at(0.5), (0.68, 0.0))
     assert second.path.times_s[0] == 0.75
     np.testing.assert_allclose(second.path.at(0.75), first.path.at(0.75), atol=1e-9)

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.transform import Rotation
 
 from mrogwm_core.errors import InputError
 from mrogwm_core.geometry.camera import Pinhole
@@ -96,7 +97,7 @@ def test_noise_holes_and_ragged_masks_on_a_raised_table(views, conditions):
     scene = fit([view.rebased(raised) for view in capture(SHAPES, POSES, conditions)])
     assert scene.table_z_m == pytest.approx(0.12, abs=5e-4)
     assert np.median(errors_m(scene)) < 7e-4
-    assert np.quantile(errors_m(scene), 0.999) < 0.006
+    assert errors_m(scene).max() < 0.008
 
 
 def test_the_fit_earns_its_time_on_noisy_depth(views):
@@ -134,19 +135,40 @@ def test_views_after_a_turn_add_the_far_side_and_keep_the_frame():
     for _ in range(3):
         scan.add(replace(view, T_base_objects={}), {"left": 1})
     assert scan.new_views == 1
-    first = scan.fit(cpu)
-    assert not scan.shows_moved_objects()
-    T_base_object, T_base_moved = first.objects["left"].T_base_object, on_table(3.5, 0.57, 0.06)
+    *_, first = scan.fitting(cpu)
+    T_base_object = first.objects["left"].T_base_object
+    T_base_moved = on_table(3.5, 0.57, 0.06)
     given = T_base_moved @ np.linalg.inv(POSES[0]) @ T_base_object
     scan.add(
         replace(capture(SHAPES[:1], T_base_moved[None], "field")[0], T_base_objects={1: given}),
         {"left": 1},
     )
-    assert scan.shows_moved_objects()
-    second = scan.fit(cpu)
+    assert scan.new_views == 1
+    *_, second = scan.fitting(cpu)
     assert (faces_covered(first), faces_covered(second)) == (3, 5)
     points = transform(np.linalg.inv(POSES[0]) @ T_base_object, second.objects["left"].centres)
     assert np.median(np.abs(box_distance_m(points))) < 0.001
+
+
+def test_a_scan_ignores_blank_masks_specks_and_nudges(views):
+    scan, view = Scan(Tool(), SceneSettings(views=1, fit_steps=0)), views[0]
+    scan.add(replace(view, labels=0 * view.labels), {})
+    assert scan.new_views == 0
+    specked = view.labels.copy()
+    specked[200, 100] = 7
+    scan.add(replace(view, labels=specked), {**LABELS, "speck": 7})
+    *_, scene = scan.fitting(torch.device("cpu"))
+    assert list(scene.objects) == list(LABELS)
+    scan.add(views[9].rebased(yaw_pose(0.0, np.array([0.007, 0, 0]))), LABELS)
+    assert scan.new_views == 0
+
+
+def test_the_floor_clears_a_table_that_is_slightly_tilted(views):
+    tilt = make_pose(Rotation.from_euler("x", 1.5, degrees=True).as_matrix(), np.zeros(3))
+    scene = fit([view.rebased(tilt) for view in views[::8]], fit_steps=0)
+    assert scene.table_top_m == pytest.approx(
+        transform(tilt, np.array([0.6, 0.45, 0]))[2], abs=0.001
+    )
 
 
 def test_an_occluder_cannot_claim_the_point_behind_it():

@@ -101,9 +101,7 @@ def test_the_speed_benchmark_runs_both_on_paths_that_touch(tmp_path):
         tmp_path, "bench", "rollouts", "--scenes", "1", "--paths", "16", "--workers", "2"
     )
     assert report["moving_step_share"] > 0.1
-    assert report["ratio"] == pytest.approx(
-        report["rollouts_per_s"] / report["mujoco_rollouts_per_s"]
-    )
+    assert {"rollouts_per_s", "mujoco_rollouts_per_s", "first_call_s"} <= report.keys()
 
 
 def test_eval_scene_and_eval_tracking_find_millimetres(tmp_path):

@@ -17,10 +17,8 @@ OVERHEAD = make_pose(np.eye(3), np.array([0.65, 0, 0.12]))
 
 class Lab:
     def __init__(self, network):
-        self.tracker, self.time_s = (
-            Tracker(network, box_scene([(0.6, 0)]), {"object_1": 1}, {}),
-            0.0,
-        )
+        self.tracker = Tracker(network, box_scene([(0.6, 0)]), {"object_1": 1})
+        self.time_s = 0.0
         self._caster = RayCaster([box_shape("box")], [COVER.mesh])
         self._spoil = Imperfections(FIXED_CAMERA, np.random.default_rng(0))
 
@@ -69,6 +67,17 @@ def test_a_hidden_box_is_kept_and_goes_where_the_tool_pushes_it_but_not_for_ever
     assert poses[5][0, 3] == pytest.approx(0.628, abs=0.004)
     assert poses[-1] is None
     assert "out of sight" in lab.tracker.lost["object_1"]
+
+
+def test_a_push_that_ends_out_of_sight_loses_the_box_and_a_refined_scene_does_not_revive_it(
+    lab, network
+):
+    for n in range(5):
+        lab.show(START, covered=True, tip=(0.56 + 0.005 * n, 0, 0.005))
+    assert lab.show(START, 15, covered=True, tip=(0.58, 0, 0.005)) is None
+    lab.tracker = Tracker(network, box_scene([(0.6, 0)]), {"object_1": 1}, earlier=lab.tracker)
+    assert lab.show(START, covered=True) is None
+    assert lab.tracker.lost == {"object_1": "it has come to rest out of sight"}
 
 
 def test_it_says_when_the_box_is_gone_and_takes_it_up_again_elsewhere(lab):

@@ -55,11 +55,10 @@ def test_a_push_passes_to_a_neighbour_and_far_objects_stay_exactly_still(network
 
 
 def test_shift_yaw_and_object_order_make_no_difference(network):
-    scene, T_new_base = (
-        box_scene([(0.6, 0.0), (0.666, 0.021)]),
-        yaw_pose(2.0, np.array([0.3, -0.2, 0.1])),
-    )
-    history, tips = resting_history(scene), straight((0.556, 0.011, 0.0052), (0.009, 0.002, 0), 3)
+    scene = box_scene([(0.6, 0.0), (0.666, 0.021)])
+    T_new_base = yaw_pose(2.0, np.array([0.3, -0.2, 0.1]))
+    history = resting_history(scene)
+    tips = straight((0.556, 0.011, 0.0052), (0.009, 0.002, 0), 3)
     expected = ContactModel(network, scene).rollout(history, tips).T_base_objects
     objects = {
         n: replace(m, T_base_object=T_new_base @ m.T_base_object)

@@ -75,10 +75,8 @@ def read_bop(folder: Path, max_views: int) -> files.Capture:
                 else T_camera_objects[always_there[0]]
             )
         depth_file = _image_file(folder / "depth", stem)
-        depth_m, mask = (
-            files.read_depth_m(depth_file, camera, given.depth_scale / 1000),
-            np.zeros(rgb.shape[:2], np.uint8),
-        )
+        depth_m = files.read_depth_m(depth_file, camera, given.depth_scale / 1000)
+        mask = np.zeros(rgb.shape[:2], np.uint8)
         for index, name in enumerate(names[image]):
             mask[
                 files.read_labels(folder / "mask_visib" / f"{stem}_{index:06d}.png", camera) > 0
@@ -86,7 +84,7 @@ def read_bop(folder: Path, max_views: int) -> files.Capture:
         poses = {labels[name]: T_base_camera @ T for name, T in T_camera_objects.items()}
         return View(camera, T_base_camera, rgb, depth_m, mask, poses)
 
-    return files.Capture(map(view, images), labels)
+    return files.Capture(map(view, images), labels, listed=True)
 
 
 def _names(instances: list[_Instance]) -> list[str]:

@@ -25,6 +25,7 @@ _MAX_JSON_BYTES = 200_000_000
 class Capture(NamedTuple):
     views: Iterable[View]  # read one at a time, as they are used
     labels: dict[str, int]
+    listed: bool = False  # the objects were named as such, and not just found in the masks
 
 
 class FileError(InputError):

@@ -76,10 +76,8 @@ def read_nerfstudio(
             require(whole, "transform_matrix is not rigid: its last row must be 0, 0, 0, 1")
             # OpenGL's y and z are the reverse of ours.
             T_base_camera = files.rigid(T[:3, :3] * (1, -1, -1), T[:3, 3], "transform_matrix")
-            rgb, labels = (
-                files.read_rgb(path(frame.file_path), camera),
-                files.read_labels(path(frame.mask_path), camera),
-            )
+            rgb = files.read_rgb(path(frame.file_path), camera)
+            labels = files.read_labels(path(frame.mask_path), camera)
             depth_m = files.read_depth_m(path(frame.depth_file_path), camera, metres_per_unit)
             return undistorted(
                 View(camera, T_base_camera, rgb, depth_m, labels),

@@ -50,6 +50,7 @@ def _sources(camera: Pinhole, distortion: Distortion) -> tuple[np.ndarray, np.nd
     radial = np.polyval([k3, k2, k1, 1], r2) / np.polyval([k6, k5, k4, 1], r2)
     bent_x = x * radial + 2 * p1 * x * y + p2 * (r2 + 2 * x * x)
     bent_y = y * radial + 2 * p2 * x * y + p1 * (r2 + 2 * y * y)
-    rows, columns = np.rint(bent_y * camera.fy + camera.cy), np.rint(bent_x * camera.fx + camera.cx)
+    rows = np.rint(bent_y * camera.fy + camera.cy)
+    columns = np.rint(bent_x * camera.fx + camera.cx)
     inside = (rows >= 0) & (rows < camera.height) & (columns >= 0) & (columns < camera.width)
     return np.where(inside, rows, 0).astype(int), np.where(inside, columns, 0).astype(int), inside

@@ -15,6 +15,7 @@ from mrogwm_core.geometry.poses import Pose, make_pose
 from mrogwm_core.timing import CONTROL_PERIOD_S
 
 SETTLE_S = 1.0
+REPEAT_S = 3.0
 _FIRST_PLAN_S = 3.0
 _STILL_M = 1e-5  # of the target, in one period
 _OUTSIDE_M = 0.005  # an arm that stopped at the boundary may be measured just beyond it
@@ -64,8 +65,9 @@ class Controller:
         self._arm: tuple[float, Pose] | None = None
         self._objects: dict[str, tuple[float, Pose]] = {}
         self._names: Sequence[str] = ()
-        self._table_z_m = 0.0
+        self._table_top_m = 0.0
         self._reports: dict[str, Status] = {}
+        self._heard_s: dict[PushGoal, float] = {}
         self._motion: _Motion | None = None
         self._outcome: Status | None = None
         self._T_base_hold: Pose | None = None
@@ -76,31 +78,32 @@ class Controller:
     def observe_object(self, time_s: float, name: str, T_base_object: Pose) -> None:
         self._objects[name] = time_s, T_base_object
 
-    def observe_scene(self, names: Sequence[str], table_z_m: float) -> None:
-        if self._motion and (names != self._names or abs(table_z_m - self._table_z_m) > 0.002):
+    def observe_scene(self, names: Sequence[str], table_top_m: float) -> None:
+        if self._motion and (names != self._names or abs(table_top_m - self._table_top_m) > 0.002):
             self.halt(State.STOPPED, "the scene was rebuilt")
-        self._names, self._table_z_m = names, table_z_m
+        self._names, self._table_top_m = names, table_top_m
 
     def report(self, source: str, status: Status) -> None:
         """Whether another part of the system is ready. Anything but IDLE forbids motion."""
         self._reports[source] = status
 
-    def set_goal(self, now_s: float, goal: PushGoal) -> None:
-        """A goal that is refused stops the one before it too."""
-        if self._motion and self._motion.goal == goal:  # publishers often repeat themselves
-            return
+    def set_goal(self, now_s: float, goal: PushGoal) -> bool:
+        """False for a repeat, which is ignored. A goal that is refused stops the one before it."""
+        if self._is_repeat(now_s, goal):
+            return False
         self.halt(State.STOPPED, "a new goal came")
         try:
             T_base_tool = self._require_ready(now_s)
-            workspace = self._workspace.above(self._table_z_m)
+            workspace = self._workspace.above(self._table_top_m)
             goal.check(self._names, workspace)
             self._require_start(T_base_tool, workspace)
         except InputError as error:
             self._outcome = Status(State.FAILED, f"goal refused: {error}")
-            return
+            return True
         # A target that still stands is kept, since the arm may be lagging it under load.
         self._motion = _Motion(goal, workspace, now_s, now_s, self._T_base_hold)
         self._outcome = self._T_base_hold = None
+        return True
 
     def accept_path(self, now_s: float, path: TimedPath) -> None:
         motion = self._motion
@@ -138,6 +141,8 @@ class Controller:
         if status is None or (status.state == State.SUCCEEDED and readiness.state != State.IDLE):
             self._outcome = None
             return readiness
+        if readiness.state != State.IDLE and readiness.reason not in status.reason:
+            status = replace(status, reason=f"{status.reason} (now {readiness})".strip())
         return replace(status, distance_m=self._distance_m(status.goal)) if status.goal else status
 
     def _advance(self, motion: _Motion, now_s: float) -> Pose:
@@ -166,6 +171,14 @@ class Controller:
         elif now_s - motion.unsettled_s >= SETTLE_S:
             self.halt(State.SUCCEEDED, "")
         return T_base_target
+
+    def _is_repeat(self, now_s: float, goal: PushGoal) -> bool:
+        """Publishers often repeat a goal for ever, which must not undo a stop or a fault's hold."""
+        self._heard_s = {
+            old: time_s for old, time_s in self._heard_s.items() if now_s - time_s < REPEAT_S
+        }
+        repeat, self._heard_s[goal] = goal in self._heard_s, now_s
+        return repeat or (self._motion is not None and self._motion.goal == goal)
 
     def _distance_m(self, goal: PushGoal) -> float:
         return float(goal.distance_m(self._objects[goal.name][1]))
@@ -196,10 +209,8 @@ class Controller:
         return self._arm[1]
 
     def _require_start(self, T_base_tool: Pose, workspace: Workspace) -> None:
-        tip, tilt_deg = (
-            T_base_tool[:3, 3],
-            np.degrees(np.arccos(np.clip(-T_base_tool[2, 2], -1, 1))),
-        )
+        tip = T_base_tool[:3, 3]
+        tilt_deg = np.degrees(np.arccos(np.clip(-T_base_tool[2, 2], -1, 1)))
         require(
             np.linalg.norm(workspace.clip(tip) - tip) <= _OUTSIDE_M,
             f"the tool, at {tip.round(3)}, is outside the workspace; move it inside first",

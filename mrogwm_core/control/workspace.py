@@ -9,7 +9,7 @@ from jaxtyping import Float
 from mrogwm_core.errors import require
 from mrogwm_core.geometry.poses import Points
 
-_CLEARANCE_M = 0.003
+_CLEARANCE_M, _MAX_HOVER_M = 0.003, 0.02
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,17 @@ class Workspace:
             f"workspace.reach_m {self.reach_m} must reach into the box and be under 1 m.",
         )
 
-    def above(self, table_z_m: float) -> Self:
+    def above(self, table_top_m: float) -> Self:
         """The part that is clear of the table, wherever the box was put."""
-        floor_m = max(self.min_m[2], table_z_m + _CLEARANCE_M)
+        floor_m = max(self.min_m[2], table_top_m + _CLEARANCE_M)
         require(
-            floor_m < self.max_m[2], f"the table, at z = {table_z_m:.3f} m, is above the workspace"
+            floor_m < self.max_m[2],
+            f"the table, at z = {table_top_m:.3f} m, is above the workspace",
+        )
+        require(
+            floor_m - table_top_m <= _MAX_HOVER_M,
+            f"the table is at z = {table_top_m:.3f} m, and workspace.min_m keeps the tool at "
+            f"{floor_m:.3f} m or higher; lower it",
         )
         return replace(self, min_m=(*self.min_m[:2], floor_m))
 

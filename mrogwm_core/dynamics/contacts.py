@@ -138,7 +138,8 @@ def _gather(
         if _gap(bodies, solid, middle)[0] > bound_m:
             continue
         for i in range(*_span(bodies.probe_counts, c)):
-            p_base, radius_m = place(T_base_prober, vec(bodies.probes[i], 0)), bodies.probes[i, 3]
+            p_base = place(T_base_prober, vec(bodies.probes[i], 0))
+            radius_m = bodies.probes[i, 3]
             start = place_back(T_base_solid, p_base)
             later_m = _gap(bodies, solid, add(start, half))[0] - radius_m
             if later_m > slack_m:
@@ -188,7 +189,8 @@ def _record(
         if i < 0:
             break
         solid, other = (a, b) if i < on_a else (b, a)
-        centre, T_base_solid = vec(scratch.candidates[i], _CENTRE), T_base_objects[solid]
+        centre = vec(scratch.candidates[i], _CENTRE)
+        T_base_solid = T_base_objects[solid]
         gap_m, outward = smooth_gap(bodies, body_of[solid], place_back(T_base_solid, centre))
         outward, contact = rotate(T_base_solid, outward), scratch.contacts[count]
         put(contact, POINT, sub(centre, scale(outward, gap_m)), 1.0)

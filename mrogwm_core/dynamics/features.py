@@ -158,11 +158,9 @@ def _describe_shape(
     x = rotate_back(T_base_body, _out_of(frame, (1.0, 0.0, 0.0)))
     y = rotate_back(T_base_body, _out_of(frame, (0.0, 1.0, 0.0)))
     z = rotate_back(T_base_body, (0.0, 0.0, 1.0))
-    mx, my, mz = (
-        rotate(bodies.moments[body], x),
-        rotate(bodies.moments[body], y),
-        rotate(bodies.moments[body], z),
-    )
+    mx = rotate(bodies.moments[body], x)
+    my = rotate(bodies.moments[body], y)
+    mz = rotate(bodies.moments[body], z)
     xx, yy, zz = dot(x, mx), dot(y, my), dot(z, mz)
     at = put(row, at, (xx, yy, zz), 2 / (xx + yy + zz))
     at = put(row, at, (dot(x, my), dot(y, mz), dot(z, mx)), 4 / (xx + yy + zz))
@@ -304,7 +302,9 @@ def apply_outputs(
 ) -> None:
     """Move each row's object, in the poses of time `then`."""
     for row, output in enumerate(outputs):
-        n, a, frame = tokens.places[row, 0], tokens.places[row, 1], vec(tokens.frames[row], 0)
+        n = tokens.places[row, 0]
+        a = tokens.places[row, 1]
+        frame = vec(tokens.frames[row], 0)
         shift = scale(_out_of(frame, vec(output, 0)), SHIFT_UNIT_M)
         turn = scale(_out_of(frame, vec(output, 3)), frame[2] * TURN_UNIT_RAD)
         centroid = vec(bodies.centroids[states.body_of[n, a]], 0)
@@ -317,8 +317,11 @@ def true_outputs(
 ) -> None:
     """Fill in the outputs that would lead from time `now` to the next."""
     for row, output in enumerate(outputs):
-        n, a, frame = tokens.places[row, 0], tokens.places[row, 1], vec(tokens.frames[row], 0)
-        poses, centroid = states.T_base_objects[n], vec(bodies.centroids[states.body_of[n, a]], 0)
+        n = tokens.places[row, 0]
+        a = tokens.places[row, 1]
+        frame = vec(tokens.frames[row], 0)
+        poses = states.T_base_objects[n]
+        centroid = vec(bodies.centroids[states.body_of[n, a]], 0)
         shift, turn = motion(poses[now, a], poses[now + 1, a], centroid)
         put(output, 0, _into(frame, shift), 1 / SHIFT_UNIT_M)
         put(output, 3, _into(frame, turn), frame[2] / TURN_UNIT_RAD)

@@ -1,6 +1,6 @@
 """Rollouts of the `contact` world model."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -28,10 +28,6 @@ class Rollouts(NamedTuple):
     p_base_tips: TipPaths
     T_base_objects: Float[np.ndarray, "paths steps+1 objects 4 4"]
     squeezes_m: Float[np.ndarray, "paths steps"]  # of the tool into or down onto an object
-
-
-class WorldModel(Protocol):
-    def rollout(self, T_base_history: History, p_base_tips: TipPaths) -> Rollouts: ...
 
 
 class ContactModel:
@@ -69,7 +65,9 @@ class ContactModel:
             np.isfinite(T_base_history).all() and np.isfinite(p_base_tips).all(),
             "The history and the paths must be finite.",
         )
-        paths, times, objects = len(p_base_tips), HISTORY - 1 + p_base_tips.shape[1], expected[1]
+        paths = len(p_base_tips)
+        times = HISTORY - 1 + p_base_tips.shape[1]
+        objects = expected[1]
         states = States(
             np.empty((paths, times, objects, 4, 4), np.float32),
             np.empty((paths, times, 3), np.float32),
@@ -88,7 +86,8 @@ class ContactModel:
     @torch.inference_mode()
     def _advance(self, states: States, squeezes_m: np.ndarray) -> None:
         poses = states.T_base_objects
-        scratch, tokens = make_scratch(poses.shape[2]), make_tokens(*states.body_of.shape)
+        scratch = make_scratch(poses.shape[2])
+        tokens = make_tokens(*states.body_of.shape)
         for now in range(HISTORY - 1, poses.shape[1] - 1):
             poses[:, now + 1] = poses[:, now]
             rows, count = tokenise(self.bodies, states, now, scratch, tokens)

@@ -38,11 +38,9 @@ class Samples:
             parts.append(tool_body(scene.tool, runs.R_base_tool))
             poses.append(np.pad(runs.T_base_objects, ((0, 0), (0, empty), (0, 0), (0, 0))))
             usable.append(np.pad(runs.run[HISTORY:] == runs.run[:-HISTORY], (0, HISTORY)))
-        self._bodies, self._body_of, self._tool_of = (
-            pack(parts),
-            np.array(body_of),
-            np.array(tool_of),
-        )
+        self._bodies = pack(parts)
+        self._body_of = np.array(body_of)
+        self._tool_of = np.array(tool_of)
         self._table_z_m = np.array([scene.table_z_m for _, scene in shards])
         self._shard_of = np.repeat(np.arange(len(shards)), [len(p) for p in poses])
         self._T_base_objects = np.concatenate(poses)
@@ -61,7 +59,8 @@ class Samples:
     def batch(
         self, starts: Int[np.ndarray, "states"], noise: np.random.Generator | None = None
     ) -> Batch:
-        frames, shards = starts[:, None] + np.arange(HISTORY + 1), self._shard_of[starts]
+        frames = starts[:, None] + np.arange(HISTORY + 1)
+        shards = self._shard_of[starts]
         tips = self._p_base_tip[frames]
         tips[:, HISTORY] = self._p_base_target[starts + HISTORY]
         body_of = self._body_of[shards]

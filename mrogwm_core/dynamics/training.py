@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from mrogwm_core.devices import dynamics_device, use_one_thread
+from mrogwm_core.devices import torch_device, use_one_thread
 from mrogwm_core.dynamics.dataset import load_dataset
 from mrogwm_core.dynamics.features import SHIFT_UNIT_M, TURN_UNIT_RAD
 from mrogwm_core.dynamics.network import ContactNetwork, NetworkSize
@@ -66,7 +66,7 @@ def train_network(
         "frames": sum(len(runs.run) for runs, _ in shards),
     }
     size["decoders"] = sorted({scene.decoders for _, scene in shards})
-    training = Training(settings, size, checkpoint, dynamics_device(device))
+    training = Training(settings, size, checkpoint, torch_device(device))
     held_out = Samples(load_dataset(validation)) if validation else None
     training.run(Samples(shards), held_out)
     scores = step_errors(training.network, held_out) if held_out else None

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from mrogwm_core.devices import dynamics_device
+from mrogwm_core.devices import torch_device
 from mrogwm_core.dynamics.network import ContactNetwork, NetworkSize
 from mrogwm_core.errors import InputError, require
 from mrogwm_core.resources import shipped
@@ -42,4 +42,4 @@ def load_network(name_or_path: str, device: str = "cpu") -> ContactNetwork:
     except RuntimeError as error:
         raise InputError(f"{path} does not fit the contact network: {error}") from error
     require(all(p.isfinite().all() for p in network.parameters()), f"{path} holds NaN weights.")
-    return network.to(dynamics_device(device)).eval()
+    return network.to(torch_device(device)).eval()

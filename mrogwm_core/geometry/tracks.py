@@ -44,6 +44,7 @@ class PoseTrack:
 
 
 def between(T_base_before: Pose, T_base_after: Pose, share: float) -> Pose:
-    T_base_thing, (shift, turn) = T_base_before.copy(), motion(T_base_before, T_base_after, _ORIGIN)
+    T_base_thing = T_base_before.copy()
+    (shift, turn) = motion(T_base_before, T_base_after, _ORIGIN)
     move(T_base_thing, _ORIGIN, scale(shift, share), scale(turn, share))
     return T_base_thing

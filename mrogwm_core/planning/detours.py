@@ -39,6 +39,7 @@ class Detours:
             bearing(xy_object - xy_tip) + self._rng.normal(0, 0.8, 3)
         )
         x, y = places[np.minimum(self._workspace.margin_m(places), _SHOVE_M).argmax()]
-        self._detour, self._until_s = replace(self._goal, xy_base=(x, y)), now_s + _DETOUR_S
+        self._detour = replace(self._goal, xy_base=(x, y))
+        self._until_s = now_s + _DETOUR_S
         self._trail.clear()
         return self._detour

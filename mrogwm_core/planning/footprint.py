@@ -30,7 +30,8 @@ class Footprint:
     ) -> None:
         """`T_base_tool` gives the tool's orientation, and the height at which it pushes."""
         p_base, spheres = transform(T_base_object, p_object_surface), tool.spheres()
-        self.T_base_object, self.p_object_centre = T_base_object, p_object_surface.mean(axis=0)
+        self.T_base_object = T_base_object
+        self.p_object_centre = p_object_surface.mean(axis=0)
         self.xy_base, self.top_m = p_base[:, :2].mean(axis=0), float(p_base[:, 2].max())
         directions = heading(_ANGLES).T
         reaches_m = (p_base[:, :2] - self.xy_base) @ directions

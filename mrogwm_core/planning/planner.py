@@ -60,8 +60,10 @@ class Planner:
         seed: int,
     ) -> None:
         self.names = list(scene.objects)
-        self._scene, self._settings, self._rng = scene, settings, np.random.default_rng(seed)
-        self._workspace = workspace.above(scene.table_z_m)
+        self._scene = scene
+        self._settings = settings
+        self._rng = np.random.default_rng(seed)
+        self._workspace = workspace.above(scene.table_top_m)
         self._model = ContactModel(network, scene)
         self._task: Pushing | None = None
         self._last: tuple[TimedPath, Keypoints] | None = None
@@ -72,16 +74,12 @@ class Planner:
 
     def plan(self, seen: Observation, goal: PushGoal, budget_s: float = np.inf) -> Plan:
         """Skips iterations that would end after `budget_s`, but never the first."""
-        has_time, settings, R_base_tool = (
-            _deadline(budget_s),
-            self._settings,
-            seen.T_base_tool[:3, :3],
-        )
+        has_time = _deadline(budget_s)
+        settings = self._settings
+        R_base_tool = seen.T_base_tool[:3, :3]
         if self._task is None or self._task.goal != goal:
-            self._task, self._last = (
-                Pushing(goal, self._scene, R_base_tool, self._workspace, self._rng),
-                None,
-            )
+            self._task = Pushing(goal, self._scene, R_base_tool, self._workspace, self._rng)
+            self._last = None
             self._model.turn_tool(R_base_tool)
         start = self._look_ahead(seen)
         elites = np.tile(start.p_base_join, (1, KEYPOINTS, 1))

@@ -43,10 +43,8 @@ class Pushing:
     def brief(self, now_s: float, if_still: Rollouts, proposals: int) -> Brief:
         """`if_still` is what happens if the tool stops."""
         index, workspace = self._index, self._workspace
-        T_base_object, p_base_tip = (
-            if_still.T_base_objects[0, 0, index],
-            if_still.p_base_tips[0, -1],
-        )
+        T_base_object = if_still.T_base_objects[0, 0, index]
+        p_base_tip = if_still.p_base_tips[0, -1]
         footprint = Footprint(self._surface, T_base_object, self._tool, self._T_base_tool)
         arrived = self._has_arrived(if_still)
         aim = (

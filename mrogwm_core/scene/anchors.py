@@ -106,11 +106,9 @@ def _children(
 ) -> Anchors:
     """Five copies of the parent Gaussian, spread in its plane."""
     own = (parents[:, None], gaussians[:, None].repeat(GAUSSIANS_PER_ANCHOR, axis=1))
-    axes, sigmas_m, p_anchor = (
-        anchors.seed_axes[own],
-        anchors.seed_sigmas_m[own],
-        _cell_centres(centres[parents, gaussians], anchor_m),
-    )
+    axes = anchors.seed_axes[own]
+    sigmas_m = anchors.seed_sigmas_m[own]
+    p_anchor = _cell_centres(centres[parents, gaussians], anchor_m)
     spread = axes.new_tensor([(0, 0, 0), (1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])
     offsets = axes.new_tensor(centres[own] - p_anchor[:, None]) + 0.5 * sigmas_m[..., None] * (
         spread @ axes[:, 0]

@@ -9,11 +9,11 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from mrogwm_core.geometry.poses import Points, Pose, invert, transform
+from mrogwm_core.scene.table import CLEAN_M
 from mrogwm_core.scene.views import Mask, View
 
 _VOTE_DEPTH_M = 0.01
 _VOTERS = 48  # more views add cost and change no vote
-_CLEAN_M = 0.0006  # depth with less noise than this needs no smoothing
 _LINK_M = 0.008
 
 
@@ -61,7 +61,8 @@ def vote(p_body: Points, sightings: Sequence[Sighting]) -> Bool[np.ndarray, "poi
     """Whether the masks give a point to this body. Only views whose depth agrees have a say."""
     balance = np.zeros(len(p_body), np.int32)
     for sighting in sightings:
-        view, p_camera = sighting.view, transform(invert(sighting.T_body_camera), p_body)
+        view = sighting.view
+        p_camera = transform(invert(sighting.T_body_camera), p_body)
         points, rows, columns = view.camera.pixels_of(p_camera)
         agrees = np.abs(view.depth_m[rows, columns] - p_camera[points, 2]) < _VOTE_DEPTH_M
         balance[points] += agrees * (2 * sighting.mask[rows, columns] - 1)
@@ -105,7 +106,7 @@ def _in_large_parts(p: Points, weights: np.ndarray) -> Bool[np.ndarray, "points"
 
 def _flatten(p: Points, weights: np.ndarray, noise_m: float) -> tuple[Points, Points]:
     """Normals of local planes. Noisy points move onto them, and need wider ones."""
-    noisy = noise_m > _CLEAN_M
+    noisy = noise_m > CLEAN_M
     coarse, weights = _merge(p, 2 * noise_m, weights) if noisy else (p, np.ones(len(p)))
     tree = KDTree(coarse)
     near = tree.query(coarse, k=[*range(1, min(32 if noisy else 16, len(coarse)) + 1)])[1]

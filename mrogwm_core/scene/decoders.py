@@ -20,7 +20,8 @@ def make_decoder(outputs: int, gain: float) -> nn.Sequential:
     """Its start is the same every time, and near 0, so that fitting starts from the seeds."""
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(outputs)
-        first, last = nn.Linear(LATENTS, 32), nn.Linear(32, GAUSSIANS_PER_ANCHOR * outputs)
+        first = nn.Linear(LATENTS, 32)
+        last = nn.Linear(32, GAUSSIANS_PER_ANCHOR * outputs)
         last.weight *= gain
         last.bias.zero_()
     return nn.Sequential(first, nn.ReLU(), last)

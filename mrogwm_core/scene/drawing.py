@@ -36,7 +36,8 @@ def draw(
     features, _, depth_m, alpha = (
         image.numpy() for image in rasterise(discs, torch.cat([discs.rgb, ids], 1), camera)
     )
-    rgb, solid = np.rint(255 * features[..., :3].clip(0, 1)).astype(np.uint8), alpha > 0.5
+    rgb = np.rint(255 * features[..., :3].clip(0, 1)).astype(np.uint8)
+    solid = alpha > 0.5
     return View(
         camera, T_base_camera, rgb, depth_m * solid, (features[..., 3:].argmax(axis=2) + 1) * solid
     )

@@ -34,12 +34,10 @@ class Fit:
         anchor_m: float,
         noise_m: float,
     ) -> None:
-        self._shape, self._settings, self._anchor_m, self._noise_m = (
-            shape,
-            settings,
-            anchor_m,
-            noise_m,
-        )
+        self._shape = shape
+        self._settings = settings
+        self._anchor_m = anchor_m
+        self._noise_m = noise_m
         self._device = next(shape.parameters()).device
         self._colour = make_decoder(3, gain=0.0).to(self._device)
         by_view: dict[int, dict[int, Sighting]] = {}
@@ -61,11 +59,6 @@ class Fit:
         self._ids = one_hot(self._body_of, self._bodies).float()
         self._pulls = torch.zeros_like(anchors.seed_sigmas_m)
         self._optimiser: torch.optim.Optimizer | None = None
-
-    def run(self) -> "Fit":
-        while self.step():
-            pass
-        return self
 
     def step(self) -> bool:
         """False once there is none left to take."""
@@ -94,10 +87,8 @@ class Fit:
     @torch.no_grad()
     def model(self, body: int, T_base_object: Pose) -> ObjectModel:
         """In the frame of an object that had this pose when it was first seen."""
-        T_object_base, anchors = (
-            invert(T_base_object).astype(np.float32),
-            self.anchors.take(self.anchors.body == body),
-        )
+        T_object_base = invert(T_base_object).astype(np.float32)
+        anchors = self.anchors.take(self.anchors.body == body)
         discs = decode(anchors, self._shape, self._colour).moved(
             anchors.offsets.new_tensor(T_object_base)
         )
@@ -133,13 +124,12 @@ class Fit:
         bodies = np.full(view.labels.shape, NO_BODY)
         T_camera_bodies = np.tile(np.eye(4, dtype=np.float32), (self._bodies, 1, 1))
         for body, sighting in seen.items():
-            bodies[sighting.mask], T_camera_bodies[body] = body, invert(sighting.T_body_camera)
+            bodies[sighting.mask] = body
+            T_camera_bodies[body] = invert(sighting.T_body_camera)
         crop = window(bodies != NO_BODY, margin_pixels=4)
         view, bodies = view.cropped(*crop), bodies[crop]
-        present, unclaimed = (
-            np.isin(np.arange(self._bodies), list(seen)),
-            (view.labels == BACKGROUND) & (bodies == NO_BODY),
-        )
+        present = np.isin(np.arange(self._bodies), list(seen))
+        unclaimed = (view.labels == BACKGROUND) & (bodies == NO_BODY)
         arrays = (
             T_camera_bodies,
             present,

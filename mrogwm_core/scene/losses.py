@@ -9,9 +9,9 @@ from torch.nn.functional import avg_pool2d, normalize
 
 from mrogwm_core.geometry.camera import Pinhole
 from mrogwm_core.scene.rendering.rasteriser import Rendering
+from mrogwm_core.scene.table import CLEAN_M
 
 NO_BODY = -1
-_CLEAN_M = 0.0005
 _DEPTH_WEIGHT_PER_M, _ID_WEIGHT, _NORMAL_WEIGHT = 200.0, 0.3, 0.05
 
 
@@ -27,7 +27,7 @@ class Target(NamedTuple):
 
 def roughness(noise_m: float) -> float:
     """1 for clean depth. The rougher it is, the less a fit may follow single pixels."""
-    return max(1.0, noise_m / _CLEAN_M)
+    return max(1.0, noise_m / CLEAN_M)
 
 
 def loss(
@@ -46,7 +46,7 @@ def loss(
     if ssim_weight:
         unlike = 1 - _ssim(rgb * on_body[..., None], target.rgb * on_body[..., None])
         colour_error = torch.lerp(colour_error, unlike, ssim_weight)
-    rounded_m = torch.hypot(miss_m, miss_m.new_tensor(1.5 * max(noise_m - _CLEAN_M, 1e-9)))
+    rounded_m = torch.hypot(miss_m, miss_m.new_tensor(1.5 * max(noise_m - CLEAN_M, 1e-9)))
     # Saturating, as a pixel on a depth edge can be wrong by the whole step.
     depth_error = torch.log1p(_DEPTH_WEIGHT_PER_M * rounded_m) * (
         measured & (rendering.alpha > 0.05)

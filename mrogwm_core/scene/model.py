@@ -14,6 +14,7 @@ from mrogwm_core.storage import Format, prefixed, under, write_atomically
 _SCENE = Format("mrogwm scene", 1)
 _EXTRAS = ("tool_model", "background")
 _MIN_SOLID_OPACITY = 0.1
+_TABLE_RADIUS_M = 0.45
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,12 @@ class Scene:
     tool_model: ObjectModel | None = None  # if the views showed the tool
     background: ObjectModel | None = None  # near the objects, in the base frame
     decoders: str = ""  # the fingerprint of those that give the spatial latents their meaning
+    table_slope: float = 0.0  # as scanned; planning takes the table to be level
+
+    @property
+    def table_top_m(self) -> float:
+        """The highest that the table gets within the arm's reach."""
+        return self.table_z_m + self.table_slope * _TABLE_RADIUS_M
 
     def to_bytes(self) -> bytes:
         arrays = {}
@@ -69,6 +76,7 @@ class Scene:
             tool=asdict(self.tool),
             revision=self.revision,
             decoders=self.decoders,
+            table_slope=self.table_slope,
         )
 
     def save(self, file: Path | str) -> None:
@@ -95,5 +103,6 @@ class Scene:
             header["revision"],
             tool_model,
             background,
-            header.get("decoders", ""),
+            header["decoders"],
+            header["table_slope"],
         )

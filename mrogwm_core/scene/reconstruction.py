@@ -1,7 +1,8 @@
 """From views to a scene: find the table, gather each body's points, seed anchors and fit them."""
 
 import copy
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -45,8 +46,12 @@ class Reconstruction:
         tool: Tool,
         settings: SceneSettings,
         may_level: bool = False,
+        may_skip: bool = False,
     ) -> None:
-        """A tilted table is an error, unless `may_level` lets it become the base frame."""
+        """A tilted table is an error, unless `may_level` lets it become the base frame.
+
+        So is a label with next to no points, unless `may_skip` takes it for a segmenter's speck.
+        """
         require(
             len(labels) <= MAX_OBJECTS, f"{len(labels)} objects exceed the limit of {MAX_OBJECTS}"
         )
@@ -65,37 +70,52 @@ class Reconstruction:
             self._views = [view.rebased(self.table.T_table_base()) for view in self._views]
             self.table = replace(self.table, p_base=np.zeros(3), up=np.array([0.0, 0.0, 1.0]))
         self._poses: dict[str, Pose] = {}
-        self._objects = [self._object(name, label) for name, label in labels.items()]
+        self._objects: list[_Body] = []
+        for name, label in labels.items():
+            self._add_object(name, label, needed=not may_skip)
+        require(self._objects, "the views show next to nothing of any object")
 
     def start(self, shape: ShapeDecoders) -> Fit:
         """The objects' fit, before its first step."""
         return self._start(self._objects, shape, self._settings.fit)
 
     def fit(self, shape: ShapeDecoders) -> Scene:
+        *_, scene = self.fitting(shape)
+        assert scene
+        return scene
+
+    def fitting(self, shape: ShapeDecoders) -> Iterator[Scene | None]:
+        """None after each step and then the scene, so that a caller can do other work between."""
         settings, background = self._settings.fit, self._background()
         together = background if settings.fits_background else []
-        fit = self._start(self._objects + together, shape, settings).run()
+        fit = self._start(self._objects + together, shape, settings)
+        while fit.step():
+            yield None
         objects = {
             name: fit.model(body, pose) for body, (name, pose) in enumerate(self._poses.items())
         }
-        scene = Scene(
-            objects, float(self.table.p_base[2]), self._tool, decoders=shape.fingerprint()
+        kept = fit.model(len(objects), np.eye(4)) if together else None
+        if background and not together:
+            kept = self._start(background, shape, settings).model(0, np.eye(4))
+        tool_model = yield from self._fit_tool(shape)
+        slope = math.tan(math.radians(self.table.tilt_deg))
+        yield Scene(
+            objects,
+            float(self.table.p_base[2]),
+            self._tool,
+            0,
+            tool_model,
+            kept,
+            shape.fingerprint(),
+            slope,
         )
-        if together:
-            scene = replace(scene, background=fit.model(len(objects), np.eye(4)))
-        elif background:
-            scene = replace(
-                scene, background=self._start(background, shape, settings).model(0, np.eye(4))
-            )
-        return replace(scene, tool_model=self._fit_tool(shape))
 
-    def _object(self, name: str, label: int) -> _Body:
+    def _add_object(self, name: str, label: int, needed: bool) -> None:
         pose, seen = sightings.of_object(self._views, label, self.table)
         cloud = self._cloud(seen)
-        require(
-            len(cloud.p_body) >= _MIN_POINTS,
-            f"the views show next to nothing of {name} (label {label})",
-        )
+        if len(cloud.p_body) < _MIN_POINTS:
+            require(not needed, f"the views show next to nothing of {name} (label {label})")
+            return
         size_m = np.ptp(cloud.p_body, axis=0).max()
         require(
             size_m <= _MAX_SIZE_M,
@@ -105,7 +125,7 @@ class Reconstruction:
         self._poses[name] = (
             make_pose(np.eye(3), cloud.p_body.mean(axis=0)) if pose is None else pose
         )
-        return cloud, seen
+        self._objects.append((cloud, seen))
 
     def _background(self) -> list[_Body]:
         p_base = np.concatenate([cloud.p_body for cloud, _ in self._objects])
@@ -113,18 +133,17 @@ class Reconstruction:
         cloud = self._cloud(seen, coarseness=2.0)
         return [(cloud, seen)] if len(cloud.p_body) >= _MIN_POINTS else []
 
-    def _fit_tool(self, shape: ShapeDecoders) -> ObjectModel | None:
+    def _fit_tool(self, shape: ShapeDecoders) -> Generator[None, None, ObjectModel | None]:
         """With decoders of its own, as it is one smooth shape that never changes."""
         T_base_tool, seen = sightings.of_tool(self._views, self._tool, self._settings)
         cloud, settings = self._cloud(seen, coarseness=1.5), self._settings.fit
         if len(cloud.p_body) < _MIN_POINTS:
             return None
         own = copy.deepcopy(shape).requires_grad_()
-        return (
-            self._start([(cloud, seen)], own, replace(settings, steps=settings.steps // 3))
-            .run()
-            .model(0, T_base_tool)
-        )
+        fit = self._start([(cloud, seen)], own, replace(settings, steps=settings.steps // 3))
+        while fit.step():
+            yield None
+        return fit.model(0, T_base_tool)
 
     def _cloud(self, seen: list[Sighting], coarseness: float = 1.0) -> Cloud:
         return gather_cloud(seen, 0.15 * coarseness * self._settings.anchor_m, self.table.noise_m)

@@ -1,6 +1,6 @@
 """Keeps, from a stream of views, those that show something new."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +8,9 @@ import torch
 
 from mrogwm_core.geometry.poses import Pose, displacement
 from mrogwm_core.geometry.tool import Tool
+from mrogwm_core.scene.decoders import ShapeDecoders
 from mrogwm_core.scene.model import Scene
-from mrogwm_core.scene.reconstruction import reconstruct
+from mrogwm_core.scene.reconstruction import Reconstruction
 from mrogwm_core.scene.settings import SceneSettings
 from mrogwm_core.scene.sightings import compact
 from mrogwm_core.scene.views import View
@@ -26,31 +27,49 @@ class Scan:
         self._views: list[View] = []
         self._fitted: dict[int, Pose] | None = None  # where the objects were at the last fit
         self.labels: dict[str, int] = {}
-        self.new_views = 0
+        self.new_views = 0  # since the last fit
 
     def add(self, view: View, labels: Mapping[str, int]) -> None:
-        """After the first fit, objects that appear are left for the next scan."""
+        """After the first fit, a view counts only for the objects that have clearly moved."""
+        view = self._sieve.steadied(view)
         if self._fitted is None:
             self.labels = dict(sorted({**self.labels, **labels}.items(), key=lambda item: item[1]))
-        if self._sieve.is_new(view := self._sieve.steadied(view)):
+        else:
+            # One that was only nudged cannot be told from jitter, and would be smeared.
+            moved = {
+                label: view.T_base_objects[label]
+                for label in self._moved() & view.T_base_objects.keys()
+            }
+            if not moved:
+                return
+            view = replace(view, T_base_objects=moved)
+        part = compact(view, list(self.labels.values()), self._tool, self._settings)
+        if part and self._sieve.is_new(part):
             self.new_views += 1
-            self._views += filter(
-                None, [compact(view, list(self.labels.values()), self._tool, self._settings)]
-            )
+            self._views.append(part)
             first = self._settings.views
             del self._views[first : -max(2 * first, 12)]
 
-    def shows_moved_objects(self) -> bool:
-        """If not, there is no call for a fit, and the count of new views starts again."""
-        fitted, now = self._fitted or {}, self._sieve.T_base_objects
-        self.new_views = 0
-        return any(
-            not _near(pose, now.get(label, pose), _DISTINCT) for label, pose in fitted.items()
+    def fitting(self, device: torch.device) -> Iterator[Scene | None]:
+        """As `Reconstruction.fitting`. It may be abandoned."""
+        job = Reconstruction(
+            self._views, self.labels, self._tool, self._settings, may_skip=self._fitted is None
         )
+        for scene in job.fitting(ShapeDecoders.load().to(device)):
+            if scene:
+                self._adopt(scene)
+            yield scene
 
-    def fit(self, device: torch.device) -> Scene:
-        self.new_views = 0
-        scene = reconstruct(self._views, self.labels, self._tool, self._settings, device)
+    def _moved(self) -> set[int]:
+        now = self._sieve.T_base_objects
+        return {
+            label
+            for label, pose in (self._fitted or {}).items()
+            if not _near(pose, now[label], _DISTINCT)
+        }
+
+    def _adopt(self, scene: Scene) -> None:
+        self.labels, self.new_views = {name: self.labels[name] for name in scene.objects}, 0
         # An object that came without a pose has a frame now, which later fits must keep.
         given = {self.labels[name]: model.T_base_object for name, model in scene.objects.items()}
         chosen = {label: T for label, T in given.items() if label not in self._sieve.T_base_objects}
@@ -59,7 +78,6 @@ class Scan:
         ]
         self._sieve.assume(chosen)
         self._fitted = {label: self._sieve.T_base_objects[label] for label in given}
-        return scene
 
 
 class Sieve:

@@ -4,17 +4,19 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.ndimage import binary_dilation, binary_opening
 from scipy.spatial import KDTree
 
 from mrogwm_core.geometry.poses import Points, Pose, invert, transform
 from mrogwm_core.geometry.tool import Tool
 from mrogwm_core.scene.clouds import Sighting
 from mrogwm_core.scene.settings import SceneSettings
-from mrogwm_core.scene.table import Table
+from mrogwm_core.scene.table import CLEAN_M, Table
 from mrogwm_core.scene.views import BACKGROUND, Mask, View, window
 
 _PIXEL_M = 0.0012  # finer pixels add cost, and nothing that a Gaussian could hold
 _BACKGROUND_VIEWS = 8
+_SPILL_PIXELS = 2
 
 
 def compact(view: View, labels: Sequence[int], tool: Tool, settings: SceneSettings) -> View | None:
@@ -38,11 +40,7 @@ def of_object(
     sightings = []
     for view, pose in zip(views, poses, strict=True):
         if first is None or pose is not None:
-            mask = view.labels == label
-            # Masks spill onto the table.
-            measured = mask & (view.depth_m > 0)
-            heights_m = table.height_m(view.p_base(measured))
-            mask[measured] = (heights_m > min(2 * table.noise_m, 0.004)) | (heights_m < -0.01)
+            mask = _trimmed(view, label, table)
             sightings.append(
                 Sighting(view, mask, np.eye(4) if first is None else pose @ invert(first))
             )
@@ -73,6 +71,19 @@ def of_background(
         )
         sightings.append(Sighting(view, mask, np.eye(4)))
     return sightings
+
+
+def _trimmed(view: View, label: int, table: Table) -> Mask:
+    """Real masks spill onto the table and onto whatever is behind or in front."""
+    own = view.labels == label
+    measured, heights_m = own & (view.depth_m > 0), np.full(own.shape, np.nan)
+    heights_m[measured] = np.abs(table.height_m(view.p_base(measured)))
+    mask = own & ~(heights_m <= min(2 * table.noise_m, 0.004))
+    if table.noise_m < CLEAN_M:
+        return mask
+    # Noise lifts some of the table's pixels, but only as lone specks.
+    mask = binary_opening(mask, np.ones((2, 2))) | (heights_m > 5 * table.noise_m)
+    return mask & ~binary_dilation((view.labels != BACKGROUND) & ~own, iterations=_SPILL_PIXELS)
 
 
 def _tool_mask(view: View, tool: Tool, settings: SceneSettings) -> Mask:

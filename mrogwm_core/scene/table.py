@@ -12,6 +12,7 @@ from mrogwm_core.errors import require
 from mrogwm_core.geometry.poses import Point, Points, Pose, make_pose
 from mrogwm_core.scene.views import BACKGROUND, Mask, View
 
+CLEAN_M = 0.0005  # depth with less noise than this needs no special care
 _NEAR_M, _INLIER_M = 0.1, 0.005
 _SAMPLES, _GUESSES = 12_000, 300
 

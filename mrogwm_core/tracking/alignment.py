@@ -40,11 +40,9 @@ class Alignment(NamedTuple):
 def align(bodies: Bodies, body: int, measured: Measured, T_base_prior: Pose) -> Alignment:
     """The prior also holds whatever the points leave open, such as the turn of a can."""
     T_base_body, centroid = T_base_prior.copy(), tuple(bodies.centroids[body].tolist())
-    weight, sums, row = (
-        min(_INDEPENDENT / len(measured), 1) / _POINT_M**2,
-        np.empty((7, 7)),
-        np.empty(7),
-    )
+    weight = min(_INDEPENDENT / len(measured), 1) / _POINT_M**2
+    sums = np.empty((7, 7))
+    row = np.empty(7)
     for scale_m in _SCALES_M:
         inliers = _sum_products(bodies, body, T_base_body, measured, scale_m, row, sums)
         strayed = np.concatenate(motion(T_base_prior, T_base_body, centroid))

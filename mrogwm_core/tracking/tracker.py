@@ -1,7 +1,7 @@
 """Follows every object of a scene. The world model predicts, and what the cameras see corrects."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -20,6 +20,7 @@ _ABOVE_TABLE_M = 0.003  # lower points are as likely the table's, where a mask s
 _FITS, _FITS_WELL, _CLEARLY_BETTER = 0.3, 0.6, 0.2  # shares of inliers
 _JITTER_M, _STILL_M = 0.0012, 0.0003
 _DOUBT_S, _MAX_UNSEEN_M = 0.5, 0.04
+_MAX_UNSEEN_AT_REST_M = 0.004  # or a guess could pass for a goal reached
 _SEARCH = Rotation.create_group("O").as_matrix()  # every way of lying on another side
 
 
@@ -27,6 +28,7 @@ _SEARCH = Rotation.create_group("O").as_matrix()  # every way of lying on anothe
 class _Object:
     label: int
     surface: Points  # a few points of it
+    T_base_scanned: Pose
     T_base_object: Pose
     track: PoseTrack = field(default_factory=PoseTrack)
     unseen_m: float = 0.0  # moved by prediction alone
@@ -40,15 +42,22 @@ class Tracker:
         network: ContactNetwork,
         scene: Scene,
         labels: Mapping[str, int],
-        T_base_objects: Mapping[str, Pose],
+        earlier: "Tracker | None" = None,
     ) -> None:
-        """Objects that are not in `T_base_objects` start where they were scanned."""
+        """Objects start where they were scanned, unless the scene refines the earlier one's."""
         self._model, self._table_z_m = ContactModel(network, scene), scene.table_z_m
-        self._objects = {}
+        self._objects: dict[str, _Object] = {}
         for name, model in scene.objects.items():
             surface = model.surface()[0]
-            pose = np.array(T_base_objects.get(name, model.T_base_object), float)
-            self._objects[name] = _Object(labels[name], surface[:: len(surface) // 100 + 1], pose)
+            few = surface[:: len(surface) // 100 + 1]
+            pose = model.T_base_object.astype(float)
+            old = earlier._objects.get(name) if earlier else None
+            same = old and (old.T_base_scanned == pose).all()
+            self._objects[name] = (
+                replace(old, surface=few)
+                if old and same
+                else _Object(labels[name], few, pose, pose)
+            )
         self._last: tuple[float, Pose | None] | None = None
         self._R_base_tool = np.zeros((3, 3))
         align(self._model.bodies, 0, np.ones((1, 6)), np.eye(4))  # compiles it, before time matters
@@ -65,10 +74,8 @@ class Tracker:
 
     def update(self, time_s: float, views: Sequence[View], T_base_tool: Pose | None) -> None:
         """`views` are those that the cameras took at about this time."""
-        priors, labelled = (
-            self._predict(time_s, T_base_tool),
-            [np.flatnonzero(view.labels > 0) for view in views],
-        )
+        priors = self._predict(time_s, T_base_tool)
+        labelled = [np.flatnonzero(view.labels > 0) for view in views]
         self._last = time_s, T_base_tool
         for body, (thing, prior) in enumerate(zip(self._objects.values(), priors, strict=True)):
             measured = self._measure(thing.label, views, labelled)
@@ -84,7 +91,13 @@ class Tracker:
             elif not thing.lost:
                 if predicted_m > _STILL_M:
                     thing.T_base_object, thing.unseen_m = prior, thing.unseen_m + predicted_m
-                thing.lost = _reason_to_give_up(thing, time_s, views, mismatched=found is not None)
+                thing.lost = _reason_to_give_up(
+                    thing,
+                    time_s,
+                    views,
+                    mismatched=found is not None,
+                    moving=predicted_m > _STILL_M,
+                )
             thing.track.add(time_s, thing.T_base_object)
 
     def _predict(self, time_s: float, T_base_tool: Pose | None) -> list[Pose]:
@@ -131,7 +144,8 @@ class Tracker:
         if near.inliers >= _FITS_WELL + _CLEARLY_BETTER:
             return near
         # It moved further than predicted: start again from where its points are.
-        middle, few = np.median(measured[:, :3], axis=0), measured[:: len(measured) // 100 + 1]
+        middle = np.median(measured[:, :3], axis=0)
+        few = measured[:: len(measured) // 100 + 1]
         turns = _SEARCH if near.inliers < _FITS_WELL else np.eye(3)[None]
         guesses = []
         for R in turns @ near.T_base_body[:3, :3]:
@@ -152,18 +166,22 @@ def _travel_m(thing: _Object, T_base_new: Pose) -> float:
 
 
 def _reason_to_give_up(
-    thing: _Object, time_s: float, views: Sequence[View], mismatched: bool
+    thing: _Object, time_s: float, views: Sequence[View], mismatched: bool, moving: bool
 ) -> str:
     """An object that is merely hidden, and that nothing pushes, is not lost."""
     if thing.unseen_m > _MAX_UNSEEN_M:
         return f"it has moved {_MAX_UNSEEN_M} m while out of sight"
-    if not mismatched and not any(_is_seen_through(thing, view) for view in views):
+    if mismatched:
+        doubt = "its pixels do not fit its shape"
+    elif any(_is_seen_through(thing, view) for view in views):
+        doubt = "it is not where it was"
+    elif not moving and thing.unseen_m > _MAX_UNSEEN_AT_REST_M:
+        doubt = "it has come to rest out of sight"
+    else:
         thing.doubted_s = None
         return ""
     thing.doubted_s = time_s if thing.doubted_s is None else thing.doubted_s
-    if time_s - thing.doubted_s < _DOUBT_S:
-        return ""
-    return "its pixels do not fit its shape" if mismatched else "it is not where it was"
+    return doubt if time_s - thing.doubted_s >= _DOUBT_S else ""
 
 
 def _is_seen_through(thing: _Object, view: View) -> bool:

@@ -22,6 +22,8 @@ _FIXED = SetParametersResult(successful=False, reason="Settings are read once, w
 
 
 class BaseNode(Node):
+    CLAMPS_STAMPS = True  # a pose from a clock that runs ahead must not stay fresh
+
     def __init__(self, name: str) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         given = {
@@ -69,7 +71,8 @@ class BaseNode(Node):
 
         def on_pose(message: PoseStamped) -> None:
             now_s = self.now_s()
-            time_s = min(decoding.seconds(message.header.stamp) or now_s, now_s)
+            time_s = decoding.seconds(message.header.stamp) or now_s
+            time_s = min(time_s, now_s) if self.CLAMPS_STAMPS else time_s
             callback(time_s, decoding.from_pose_stamped(message, self.settings.base_frame))
 
         self.listen(PoseStamped, topic, on_pose, qos.sensor(depth))

@@ -12,7 +12,7 @@ from rclpy.clock import Clock, ClockType
 from std_msgs.msg import UInt8MultiArray
 from std_srvs.srv import Trigger
 
-from mrogwm_core.control.controller import Controller, State, Status
+from mrogwm_core.control.controller import REPEAT_S, Controller, State, Status
 from mrogwm_core.control.goals import PushGoal
 from mrogwm_core.errors import InputError
 from mrogwm_core.geometry.poses import Pose
@@ -131,7 +131,7 @@ class ControllerNode(BaseNode):
 
     def _on_scene(self, message: UInt8MultiArray) -> None:
         scene = Scene.from_bytes(bytes(message.data), "the scene")
-        self._controller.observe_scene(list(scene.objects), scene.table_z_m)
+        self._controller.observe_scene(list(scene.objects), scene.table_top_m)
         for name in scene.objects:
             self.listen_to_poses(topics.OBJECT_POSE.format(name), partial(self._on_object, name))
             self._listen_for_goals(name)
@@ -145,9 +145,14 @@ class ControllerNode(BaseNode):
         except InputError as error:
             self._controller.halt(State.FAILED, f"goal refused: {error}")
         else:
-            self._controller.set_goal(
-                self._steady_s(), PushGoal(name, (message.point.x, message.point.y))
-            )
+            goal = PushGoal(name, (message.point.x, message.point.y))
+            if not self._controller.set_goal(self._steady_s(), goal):
+                self.get_logger().info(
+                    f"Ignoring a repeated goal. It counts as new after {REPEAT_S:g} s of silence.",
+                    throttle_duration_sec=10.0,
+                )
+        # At once, so that the planner makes no further plan for the old goal.
+        self._show(self._steady_s(), self._controller.status(self._steady_s()))
 
     def _on_path(self, message: Path) -> None:
         try:

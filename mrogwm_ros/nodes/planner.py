@@ -100,7 +100,8 @@ class PlannerNode(ReportingNode):
         self._observer.objects[name].add(time_s, T_base_object)
 
     def _on_scene(self, message: UInt8MultiArray) -> None:
-        self._scene, self._planner = Scene.from_bytes(bytes(message.data), "the scene"), None
+        self._scene = Scene.from_bytes(bytes(message.data), "the scene")
+        self._planner = None
         for name in self._scene.objects.keys() - self._futures.keys():
             self.listen_to_poses(
                 topics.OBJECT_POSE.format(name), partial(self._on_object, name), _QUEUE

@@ -1,7 +1,9 @@
 """Turns camera topics and object poses into the Gaussian scene, and refines it after each push."""
 
 import array
+import math
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -21,68 +23,80 @@ from mrogwm_ros import messages, qos, topics
 from mrogwm_ros.cameras import PoseInputs
 from mrogwm_ros.nodes.watching import WatchingNode
 
-_SECOND_LOOK_S = 2.0
+_PERIOD_S, _SECOND_LOOK_S, _STALLED_S = 0.05, 2.0, 3.0
+_NOTHING_NEW = "no new view shows an object. Move the camera or, if it is fixed, lower scene.views"
 
 
 class SceneNode(WatchingNode):
     def __init__(self) -> None:
         super().__init__("scene")
         self._poses, self._revision, self._pushing = PoseInputs(self.settings), 0, False
+        self._device = splatting_device(self.settings.device)
         self._models = self.create_publisher(UInt8MultiArray, topics.SCENE_MODEL, qos.LATCHED)
         self._clouds = self.create_publisher(PointCloud2, topics.GAUSSIANS, qos.RELIABLE)
         self.listen(DiagnosticStatus, topics.STATUS, self._on_status, qos.LATCHED)
         self.listen_to_poses(topics.ARM_POSE, self._poses.tool.add)
         self.create_service(Trigger, "rescan", self._on_rescan)
-        self.create_timer(0.05, self._advance)
+        self.create_timer(_PERIOD_S, self._advance)
         self.create_timer(0.5, self._display)
         self._start_scan()
 
     def _start_scan(self) -> None:
         self._scan = Scan(self.settings.tool, self.settings.scene)
         self._scene: Scene | None = None
-        self._refined: tuple[float, Scene] | None = None  # with the time at which it may be sent
-        self._scanning, self._look_until_s, self._problem = True, 0.0, ""
-        self._since_s = self.now_s()
+        self._fitting: Iterator[Scene | None] | None = None
+        self._look(math.inf)
         self.report(State.SCANNING, "starting a scan")
 
+    def _look(self, duration_s: float) -> None:
+        self._since_s, self._problem = self.now_s(), ""
+        self._last_view_s = time.monotonic()
+        self._look_until_s: float | None = time.monotonic() + duration_s
+
     def _advance(self) -> None:
-        if self._scanning:
-            self._advance_scan()
-        elif self._pushing:
-            return  # a new scene would hold up the planner
-        elif self._refined and time.monotonic() > self._refined[0]:
-            self._publish(self._refined[1])
-        elif self._look_until_s:
+        if self._fitting:
+            self._fit_a_while(self._fitting)
+        elif self._look_until_s is not None:
             self._gather()
-            if time.monotonic() > self._look_until_s:
-                self._refine()
+            if (
+                self._scan.new_views >= self.settings.scene.views
+                or time.monotonic() > self._look_until_s
+            ):
+                self._look_until_s, self._started_s = None, time.monotonic()
+                self._fitting = self._scan.fitting(self._device) if self._scan.new_views else None
+            if self._scene is None:
+                self.report(*self._progress())
 
-    def _advance_scan(self) -> None:
-        self._gather()
-        wanted = self.settings.scene.views
-        if self._scan.new_views < wanted:
-            progress = f"{self._scan.new_views * 4 // wanted * 25}% of {wanted} distinct views"
-            silence = self.silence()
-            self.report(
-                State.WAITING if silence else State.SCANNING, silence or self._problem or progress
+    def _progress(self) -> tuple[State, str]:
+        if self._fitting:
+            return State.SCANNING, f"fitting Gaussians to {', '.join(self._scan.labels)}"
+        if silence := self.silence():
+            return State.WAITING, silence
+        have, wanted = self._scan.new_views, self.settings.scene.views
+        if not self._problem and time.monotonic() - self._last_view_s > _STALLED_S:
+            cause = (
+                "; ".join(filter(None, (camera.obstacle() for camera in self.cameras)))
+                or _NOTHING_NEW
             )
-            return
-        self._scanning = False
-        self.report(State.SCANNING, f"fitting Gaussians to {', '.join(self._scan.labels)}")
-        try:
-            self._publish(self._fit())
-            self.report(State.IDLE)
-        except InputError as error:
-            self.report(State.FAILED, f"the scan failed: {error}. Call rescan to try again")
+            return State.SCANNING, f"stalled at {have} of {wanted} views: {cause}"
+        return (
+            State.SCANNING,
+            self._problem or f"{have * 4 // wanted * 25}% of {wanted} distinct views",
+        )
 
-    def _refine(self) -> None:
-        self._look_until_s = 0.0
+    def _fit_a_while(self, fitting: Iterator[Scene | None]) -> None:
+        """In slices, so that `rescan` and new goals are heard meanwhile."""
+        until_s, scene = time.monotonic() + 2 * _PERIOD_S, None
         try:
-            if self._scan.shows_moved_objects():
-                scene = self._fit()
-                self._refined = time.monotonic() + 0.3, scene  # first hear of any goal since
+            while scene is None and time.monotonic() < until_s:
+                scene = next(fitting)
         except InputError as error:
-            self.get_logger().warning(f"The scene stays as it was: {error}")
+            self._fitting = None
+            self.get_logger().error(f"The fit failed: {error}")
+            if self._scene is None:
+                self.report(State.FAILED, f"the scan failed: {error}. Call rescan to try again")
+        if scene:
+            self._publish(scene)
 
     def _gather(self) -> None:
         for camera in self.cameras:
@@ -105,23 +119,20 @@ class SceneNode(WatchingNode):
                 self.settings.tracker or label in view.T_base_objects,
                 f"no pose has come on {topic}",
             )
+        before = self._scan.new_views
         self._scan.add(view, labels)
-
-    def _fit(self) -> Scene:
-        started_s, scene = (
-            time.perf_counter(),
-            self._scan.fit(splatting_device(self.settings.device)),
-        )
-        count = sum(len(model.centres) for model in scene.objects.values())
-        self.get_logger().info(
-            f"Fitted {count} Gaussians in {time.perf_counter() - started_s:.1f} s."
-        )
-        return scene
+        if self._scan.new_views > before:
+            self._last_view_s = time.monotonic()
 
     def _publish(self, scene: Scene) -> None:
         self._revision += 1
-        self._scene, self._refined = replace(scene, revision=self._revision), None
+        self._scene, self._fitting = replace(scene, revision=self._revision), None
         self._models.publish(UInt8MultiArray(data=array.array("B", self._scene.to_bytes())))
+        count = sum(len(model.centres) for model in scene.objects.values())
+        self.get_logger().info(
+            f"Fitted {count} Gaussians in {time.monotonic() - self._started_s:.1f} s."
+        )
+        self.report(State.IDLE)
 
     def _display(self) -> None:
         if self._scene and self._clouds.get_subscription_count():
@@ -135,12 +146,12 @@ class SceneNode(WatchingNode):
             self._clouds.publish(messages.to_cloud(self.header(now_s), np.vstack(p_base), rgb))
 
     def _on_status(self, message: DiagnosticStatus) -> None:
-        was_pushing, self._pushing = (
-            self._pushing,
-            messages.from_status(message).state == State.PUSHING,
-        )
-        if was_pushing and not self._pushing and self._scene and self.settings.scene.refine:
-            self._since_s, self._look_until_s = self.now_s(), time.monotonic() + _SECOND_LOOK_S
+        was_pushing = self._pushing
+        self._pushing = messages.from_status(message).state == State.PUSHING
+        if self._scene and self._pushing:  # a new scene would hold up the planner
+            self._fitting = self._look_until_s = None
+        elif self._scene and was_pushing and self.settings.scene.refine:
+            self._look(_SECOND_LOOK_S)
 
     def _on_rescan(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._start_scan()

@@ -88,7 +88,10 @@ class SimBridgeNode(BaseNode):
         self.listen(DiagnosticStatus, topics.STATUS, self._on_status, qos.LATCHED)
         if self._recorder:
             self.listen(navigation.Path, topics.PATH, self._on_path, qos.RELIABLE)
-        self._started_s, self._steps, self._skipped, self._ticks = time.monotonic(), 0, 0, 0
+        self._started_s = time.monotonic()
+        self._steps = 0
+        self._skipped = 0
+        self._ticks = 0
         self.create_timer(
             CONTROL_PERIOD_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME)
         )

@@ -45,11 +45,8 @@ class TrackerNode(WatchingNode):
 
     def _prepare(self, scene: Scene) -> None:
         labels = {name: self.settings.object_label(name) for name in scene.objects}
-        known = self._tracker.poses if self._tracker else {}
-        self._tracker, self._scene = (
-            Tracker(load_network(self.settings.model), scene, labels, known),
-            None,
-        )
+        self._tracker = Tracker(load_network(self.settings.model), scene, labels, self._tracker)
+        self._scene = None
         for name in labels.keys() - self._publishers_by_name.keys():
             self._publishers_by_name[name] = self.create_publisher(
                 PoseStamped, topics.OBJECT_POSE.format(name), qos.RELIABLE

@@ -11,6 +11,8 @@ from mrogwm_ros.nodes.base import ReportingNode
 
 
 class WatchingNode(ReportingNode):
+    CLAMPS_STAMPS = False  # poses are paired with images by their own stamps
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
         use_one_thread()

@@ -47,11 +47,9 @@ class MujocoPeer:
     def rollout(
         self, T_base_histories: Float[np.ndarray, "paths 3 objects 4 4"], p_base_tips: TipPaths
     ) -> Float[np.ndarray, "paths steps objects 4 4"]:
-        paths, steps, objects = (
-            len(p_base_tips),
-            p_base_tips.shape[1] - 1,
-            T_base_histories.shape[2],
-        )
+        paths = len(p_base_tips)
+        steps = p_base_tips.shape[1] - 1
+        objects = T_base_histories.shape[2]
         before, now = (T_base_histories[:, time].reshape(-1, 4, 4) for time in (-2, -1))
         turn = Rotation.from_matrix(before[:, :3, :3].swapaxes(1, 2) @ now[:, :3, :3]).as_rotvec()
         poses = np.hstack([now[:, :3, 3], np.roll(xyzw(now), 1, axis=1)])

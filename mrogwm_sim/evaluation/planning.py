@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 from mrogwm_core.dynamics.weights import load_network
 from mrogwm_core.planning.settings import PlannerSettings
 from mrogwm_sim.benchmark import SCENES, Benchmark
-from mrogwm_sim.capture import scan
+from mrogwm_sim.capture import Conditions, scan
 from mrogwm_sim.closed_loop import Outcome, run_episode
 from mrogwm_sim.workers import run_jobs
 
@@ -21,6 +21,7 @@ class PlanningEvaluation:
     model: str
     settings: PlannerSettings
     tracked: bool
+    conditions: Conditions  # of the scan
 
     def run(self, workers: int) -> dict[str, Any]:
         load_network(self.model)  # refuses bad weights before any worker starts
@@ -31,7 +32,7 @@ class PlanningEvaluation:
 
     def _run_scene(self, index: int) -> dict[int, Outcome]:
         layout, network = self.benchmark.layout(index), load_network(self.model)
-        scene = scan(layout.shapes, layout.T_base_objects)
+        scene = scan(layout.shapes, layout.T_base_objects, self.conditions)
         return {
             i: run_episode(
                 self.benchmark.episode(i, layout),

@@ -34,10 +34,8 @@ class SceneEvaluation:
 
     def run_scene(self, index: int) -> dict[str, float]:
         layout = self.benchmark.layout(index)
-        views, labels = (
-            capture(layout.shapes, layout.T_base_objects, self.conditions),
-            numbered(len(layout.shapes)),
-        )
+        views = capture(layout.shapes, layout.T_base_objects, self.conditions)
+        labels = numbered(len(layout.shapes))
         if index == 0:  # compiling is not part of a fit
             reconstruct(views, labels, TOOL, replace(self.settings, fit_steps=1), self.device)
         started_s = time.perf_counter()
@@ -46,10 +44,8 @@ class SceneEvaluation:
         seeded = reconstruct(
             views, labels, TOOL, replace(self.settings, fit_steps=0, background_m=0.0), self.device
         )
-        caster, poses = (
-            RayCaster(layout.shapes, exact=True),
-            _HELD_OUT_IN_FRONT if self.conditions == "field" else _HELD_OUT_ALL_ROUND,
-        )
+        caster = RayCaster(layout.shapes, exact=True)
+        poses = _HELD_OUT_IN_FRONT if self.conditions == "field" else _HELD_OUT_ALL_ROUND
         held_out = [caster.render(SCAN_CAMERA, pose, layout.T_base_objects) for pose in poses]
         errors_m = [
             _to_mesh_m(m.centres, s.mesh)

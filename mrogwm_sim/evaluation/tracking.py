@@ -30,10 +30,8 @@ class TrackingEvaluation:
         results = list(run_jobs(self._run_scene, range(scenes), workers, "Scenes"))
         errors_m = np.array([row for rows, _ in results for row in rows])
         require(len(errors_m), "Nothing moved. Use more scenes.")
-        updates_s, kept = (
-            np.concatenate([times for _, times in results]),
-            np.isfinite(errors_m[:, 0]),
-        )
+        updates_s = np.concatenate([times for _, times in results])
+        kept = np.isfinite(errors_m[:, 0])
         return {
             "pos_median": float(np.median(errors_m[:, 0])),  # a lost object counts as the worst
             "adds_median": float(np.median(errors_m[:, 1])),
@@ -45,26 +43,20 @@ class TrackingEvaluation:
 
     def _run_scene(self, index: int) -> tuple[list[tuple[float, float]], list[float]]:
         layout, rng = self.benchmark.layout(index), self.benchmark.trajectory_rng(index)
-        world, scene = (
-            layout.world(PARKED_M),
-            scan(layout.shapes, layout.T_base_objects, self.conditions),
-        )
+        world = layout.world(PARKED_M)
+        scene = scan(layout.shapes, layout.T_base_objects, self.conditions)
         tracking = SimulatedTracking(
             world, scene, load_network(self.model), int(rng.integers(2**31))
         )
-        trees, before, errors_m = (
-            [KDTree(shape.mesh.vertices) for shape in layout.shapes],
-            layout.T_base_objects,
-            [],
-        )
+        trees = [KDTree(shape.mesh.vertices) for shape in layout.shapes]
+        before = layout.T_base_objects
+        errors_m = []
 
         def watch() -> None:
             nonlocal before
-            frames, tracked, truth = (
-                len(tracking.updates_s),
-                tracking.step(),
-                world.T_base_objects(),
-            )
+            frames = len(tracking.updates_s)
+            tracked = tracking.step()
+            truth = world.T_base_objects()
             if len(tracking.updates_s) == frames:
                 return
             moving, before = displacement(before, truth)[0] > _MOVING_M, truth

@@ -5,7 +5,6 @@ from jaxtyping import Float
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-from mrogwm_core.errors import InputError
 from mrogwm_core.geometry.camera import Pinhole
 from mrogwm_core.scene.rendering.discs import FINENESS, NEAR_M, Discs
 
@@ -14,12 +13,8 @@ def blend(
     discs_camera: Discs, features: Float[Tensor, "gaussians channels"], camera: Pinhole
 ) -> Float[Tensor, "height width channels+1"]:
     """The last channel is alpha."""
-    try:
-        import gsplat
-    except ModuleNotFoundError as error:
-        raise InputError(
-            "Splatting on CUDA needs gsplat: install the `gpu` extra, or use the CPU."
-        ) from error
+    import gsplat  # an extra
+
     centres, u, v, opacities, _ = discs_camera
     channels = features.shape[1]
     # gsplat's own padding is uninitialised memory, which can put NaN in the gradients.
