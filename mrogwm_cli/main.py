@@ -21,6 +21,7 @@ _COMMANDS: dict[str, Callable[..., int | None]] = {
     "eval scene": measure.eval_scene,
     "eval tracking": measure.eval_tracking,
     "bench rollouts": measure.bench_rollouts,
+    "bench graph": measure.bench_graph,
 }
 
 

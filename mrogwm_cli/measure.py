@@ -177,6 +177,18 @@ def bench_rollouts(
     _save(report, json)
 
 
+def bench_graph(seed: Seed = 0, model: Model = "contact", json: Json = None) -> None:
+    """Time the ROS graph's start and its rates, over one simulated push."""
+    from mrogwm_ros.supervisor import require_ros
+
+    require_ros()
+    from mrogwm_ros import rates
+
+    report = rates.bench_graph(seed, model)
+    _show_values("The graph, on the wall clock", report)
+    _save(report, json)
+
+
 def _benchmark(
     pool: str, objects: Path | None, seed: int, per_scene: int | None = None
 ) -> "Benchmark":

@@ -16,12 +16,16 @@ from mrogwm_ros.graph import SHUTDOWN_S, GraphOptions
 from mrogwm_ros.settings import load_settings
 
 
-def run_graph(options: GraphOptions) -> int:
-    """Runs until a signal comes or any node ends. Returns the worst exit status."""
+def require_ros() -> None:
     require(
         importlib.util.find_spec("rclpy"),
         f"{sys.executable} has no rclpy. Source ROS 2, or install this package's `ros` extra.",
     )
+
+
+def run_graph(options: GraphOptions) -> int:
+    """Runs until a signal comes or any node ends. Returns the worst exit status."""
+    require_ros()
     require(
         re.fullmatch(r"(/[A-Za-z_]\w*)*", f"/{options.namespace.strip('/')}".rstrip("/"), re.ASCII),
         f"The namespace '{options.namespace}' may hold only letters, digits, _ and /.",
