@@ -274,5 +274,8 @@ def squeeze_m(scratch: Scratch, count: int, move_base: Vec) -> float:
         if scratch.pairs[c, 1] == TOOL:
             normal, gap_m = vec(scratch.contacts[c], NORMAL), scratch.contacts[c, GAP]
             downward = max(-2 * normal[2] - 1, 0.0)
-            worst_m = max(worst_m, -gap_m - 0.002, downward * (dot(normal, move_base) - gap_m))
+            # Being inside counts for less, as it is often only the model's error.
+            worst_m = max(
+                worst_m, -0.3 * (gap_m + 0.002), downward * (dot(normal, move_base) - gap_m)
+            )
     return worst_m
