@@ -35,6 +35,7 @@ class ManiSkillCameras:
         ids = [entity.per_scene_id for entity in self._stage.solids]
         self._labels = np.zeros(max(ids) + 1, np.uint8)
         self._labels[ids] = [*range(1, len(shapes) + 1), *[ROBOT_LABEL] * len(links)]
+        self.render(camera, np.eye(4), np.tile(np.eye(4), (len(ids), 1, 1)))  # compiles its shaders
 
     def render(
         self,

@@ -11,7 +11,7 @@ from mrogwm_core.geometry.camera import Pinhole
 from mrogwm_core.scene.views import View
 
 Distortion = tuple[float, ...]  # OpenCV's order: k1, k2, p1, p2, k3, k4, k5, k6, or its start
-_NEAREST_M, _FURTHEST_M = 0.02, 3.5  # for the nearest tenth of an image
+_NEAREST_M, _FURTHEST_M = 0.02, 3.5  # a tenth of an image must be within each
 
 
 def depth_in_metres(raw: np.ndarray, metres_per_unit: float) -> Float[np.ndarray, "height width"]:
@@ -20,10 +20,10 @@ def depth_in_metres(raw: np.ndarray, metres_per_unit: float) -> Float[np.ndarray
     depth_m = np.where(valid, raw, 0).astype(np.float32) * np.float32(metres_per_unit)
     measured_m = depth_m[valid]
     require(len(measured_m), "the depth image has no valid pixel")
-    near_m = np.quantile(measured_m[:: len(measured_m) // 1000 + 1], 0.1)
+    near_m, far_m = np.quantile(measured_m[:: len(measured_m) // 1000 + 1], [0.1, 0.9])
     require(
-        _NEAREST_M < near_m < _FURTHEST_M,
-        f"its nearest things are {near_m:.4g} m away, at {metres_per_unit:g} m a unit. "
+        far_m > _NEAREST_M and near_m < _FURTHEST_M,
+        f"it spans {near_m:.4g} to {far_m:.4g} m, at {metres_per_unit:g} m a unit. "
         "Check the depth's unit",
     )
     return depth_m
