@@ -6,5 +6,6 @@ HORIZON = 20  # model steps in a plan
 CONTROL_PERIOD_S = 0.05
 REPLAN_PERIOD_S = 0.5
 PLAN_LATENCY_S = 0.25  # from an observation to the moment that its plan takes effect
+PLAN_BUDGET_S = 0.2  # the rest of that is for the plan to reach the controller
 PLAN_LIFE_S = 1.0  # from an observation to the moment that its plan expires
 TOOL_SPEED_M_S = 0.05

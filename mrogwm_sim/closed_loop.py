@@ -14,7 +14,7 @@ from mrogwm_core.planning.observer import Observer
 from mrogwm_core.planning.planner import Plan, Planner
 from mrogwm_core.planning.settings import PlannerSettings
 from mrogwm_core.scene.model import Scene
-from mrogwm_core.timing import CONTROL_PERIOD_S, REPLAN_PERIOD_S
+from mrogwm_core.timing import CONTROL_PERIOD_S, PLAN_BUDGET_S, REPLAN_PERIOD_S
 from mrogwm_sim.benchmark import TIME_LIMIT_S, Episode
 from mrogwm_sim.tracking import SimulatedTracking
 from mrogwm_sim.world import World
@@ -78,7 +78,7 @@ def run_episode(
             )
         if tick % round(REPLAN_PERIOD_S / CONTROL_PERIOD_S) == 0:
             started_s = time.perf_counter()
-            plan = planner.plan(observer.at(now_s, planner.names), goal)
+            plan = planner.plan(observer.at(now_s, planner.names), goal, PLAN_BUDGET_S)
             outcome.replans_s.append(time.perf_counter() - started_s)
             controller.accept_path(now_s, plan.path)  # its first point is due 0.25 s from now
         T_base_target, status = controller.tick(now_s), controller.status(now_s)

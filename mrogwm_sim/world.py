@@ -16,6 +16,8 @@ from mrogwm_sim.table import CONTROL_HZ, PHYSICS_HZ
 ObjectPoses = Float[np.ndarray, "objects 4 4"]
 TOOL = Tool()
 PARKED_M = np.array([0.3, 0.0, 0.45])
+# PhysX now and then finds a deep contact that is not there, and would undo it in one step.
+_MAX_DEPENETRATION_M_S = 0.3
 
 
 def upright_tool(p_base_tip: Point) -> Pose:
@@ -33,6 +35,8 @@ class World:
         self._links = [link for link in self._arm.get_links() if link.collision_shapes]
         self._tip = self._env.agent.tcp._objs[0]
         self.joint_names: list[str] = self._env.agent.arm_joint_names
+        for body in (*self._env.bodies, *self._links):
+            body.max_depenetration_velocity = _MAX_DEPENETRATION_M_S
         self.place_tool(PARKED_M)
 
     def place_objects(self, T_base_objects: ObjectPoses) -> None:

@@ -19,11 +19,10 @@ from mrogwm_core.geometry.poses import Pose, make_pose
 from mrogwm_core.planning.observer import Observer
 from mrogwm_core.planning.planner import Plan, Planner
 from mrogwm_core.scene.model import Scene
-from mrogwm_core.timing import PLAN_LATENCY_S, REPLAN_PERIOD_S
+from mrogwm_core.timing import PLAN_BUDGET_S, REPLAN_PERIOD_S
 from mrogwm_ros import messages, qos, topics
 from mrogwm_ros.nodes.base import ReportingNode
 
-_BUDGET_S = PLAN_LATENCY_S - 0.05  # the rest is for the plan to reach the controller
 _QUEUE = 10  # poses that arrive while we plan
 
 
@@ -51,7 +50,7 @@ class PlannerNode(ReportingNode):
         elif self._goal:
             try:
                 seen = self._observer.at(self.now_s(), self._planner.names)
-                self._publish(self._planner.plan(seen, self._goal, _BUDGET_S), seen.T_base_tool)
+                self._publish(self._planner.plan(seen, self._goal, PLAN_BUDGET_S), seen.T_base_tool)
             except InputError as error:  # the controller holds once the last plan expires
                 self.get_logger().error(f"Cannot plan: {error}", throttle_duration_sec=5.0)
 
