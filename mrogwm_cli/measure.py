@@ -112,18 +112,17 @@ def eval_scene(
         scenes: They hold 1 to 5 objects in turn. Figures are medians over them.
     """
     import torch
-    from tqdm import trange
 
     from mrogwm_core.devices import splatting_device
     from mrogwm_core.scene.settings import SceneSettings
-    from mrogwm_sim.evaluation.scene import SceneEvaluation, summarise
+    from mrogwm_sim.evaluation.scene import SceneEvaluation
 
     require_positive(scenes=scenes, workers=workers)
     torch.set_num_threads(workers)
     evaluation = SceneEvaluation(
         _benchmark(pool, objects, seed), conditions, SceneSettings(preset), splatting_device(device)
     )
-    report = summarise([evaluation.run_scene(index) for index in trange(scenes, desc="Scenes")])
+    report = evaluation.run(scenes)
     _show_values(f"The {preset} preset, {conditions}", report)
     _save(report, json)
 

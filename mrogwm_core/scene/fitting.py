@@ -109,7 +109,7 @@ class Fit:
         decoders = [
             p for p in (*self._colour.parameters(), *self._shape.parameters()) if p.requires_grad
         ]
-        offset_rate_m = self._settings.offset_rate_m / roughness(self._noise_m) ** 1.5
+        offset_rate_m = self._settings.offset_rate_m / roughness(self._noise_m) ** 1.2
         groups = [
             ([offsets], offset_rate_m),
             (latents, self._settings.latent_rate),

@@ -57,7 +57,7 @@ def loss(
     if with_normals:
         total = (
             total
-            + _NORMAL_WEIGHT * roughness(noise_m) ** 2.7 * _normal_error(rendering, target).sum()
+            + _NORMAL_WEIGHT * roughness(noise_m) ** 2 * _normal_error(rendering, target).sum()
         )
     return total / on_body.sum()
 

@@ -2,14 +2,15 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Bool, Float
 
+from mrogwm_core.errors import InputError
 from mrogwm_core.geometry.poses import Pose
 from mrogwm_core.geometry.tool import Tool
-from mrogwm_core.storage import Format, prefixed, under, write_atomically
+from mrogwm_core.storage import Arrays, Format, prefixed, under, write_atomically
 
 _SCENE = Format("mrogwm scene", 1)
 _EXTRAS = ("tool_model", "background")
@@ -88,7 +89,13 @@ class Scene:
 
     @classmethod
     def from_bytes(cls, data: bytes, source: str) -> Self:
-        arrays, header = _SCENE.decode(data, source)
+        try:
+            return cls._from_parts(*_SCENE.decode(data, source))
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{source} is not a whole scene ({error!r}).") from error
+
+    @classmethod
+    def _from_parts(cls, arrays: Arrays, header: dict[str, Any]) -> Self:
         objects = {
             name: ObjectModel(**under(str(i), arrays)) for i, name in enumerate(header["names"])
         }

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from mrogwm_core.errors import require
+from mrogwm_core.errors import InputError, require
 from mrogwm_core.geometry.poses import Pose, make_pose
 from mrogwm_core.geometry.tool import Tool
 from mrogwm_core.scene import sightings
@@ -25,6 +25,10 @@ MAX_TILT_DEG = 2.0
 _MIN_POINTS = 8
 _MAX_SIZE_M = 0.8
 _Body = tuple[Cloud, list[Sighting]]
+
+
+class UnseenObjectError(InputError):
+    """An object that was asked for is in no view."""
 
 
 def reconstruct(
@@ -114,7 +118,8 @@ class Reconstruction:
         pose, seen = sightings.of_object(self._views, label, self.table)
         cloud = self._cloud(seen)
         if len(cloud.p_body) < _MIN_POINTS:
-            require(not needed, f"the views show next to nothing of {name} (label {label})")
+            if needed:
+                raise UnseenObjectError(f"the views show next to nothing of {name} (label {label})")
             return
         size_m = np.ptp(cloud.p_body, axis=0).max()
         require(

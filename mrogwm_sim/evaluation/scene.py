@@ -9,11 +9,13 @@ import torch
 import trimesh
 from jaxtyping import Float
 from scipy.spatial import KDTree
+from tqdm import tqdm, trange
 
+from mrogwm_core.errors import require
 from mrogwm_core.geometry.poses import Points
 from mrogwm_core.scene.drawing import draw
 from mrogwm_core.scene.model import Scene
-from mrogwm_core.scene.reconstruction import reconstruct
+from mrogwm_core.scene.reconstruction import UnseenObjectError, reconstruct
 from mrogwm_core.scene.settings import SceneSettings
 from mrogwm_core.scene.views import View
 from mrogwm_sim.benchmark import Benchmark
@@ -31,6 +33,21 @@ class SceneEvaluation:
     conditions: Conditions
     settings: SceneSettings
     device: torch.device
+
+    def run(self, scenes: int) -> dict[str, Any]:
+        rows = []
+        for index in trange(scenes, desc="Scenes"):
+            try:
+                rows.append(self.run_scene(index))
+            except UnseenObjectError as error:  # two cameras can miss a small object altogether
+                tqdm.write(f"Scene {index} is left out: {error}")
+        require(rows, "Every scene has an object that no view shows.")
+        report = {key: float(np.median([row[key] for row in rows])) for key in rows[0]}
+        return {
+            **report,
+            "fit_max_s": max(row["fit_s"] for row in rows),
+            "scenes_left_out": scenes - len(rows),
+        }
 
     def run_scene(self, index: int) -> dict[str, float]:
         layout = self.benchmark.layout(index)
@@ -57,11 +74,6 @@ class SceneEvaluation:
             **compare(scene, held_out),
             "depth_error_mean_before_fit": compare(seeded, held_out)["depth_error_mean"],
         }
-
-
-def summarise(rows: list[dict[str, float]]) -> dict[str, Any]:
-    report = {key: float(np.median([row[key] for row in rows])) for key in rows[0]}
-    return {**report, "fit_max_s": max(row["fit_s"] for row in rows)}
 
 
 def compare(scene: Scene, views: list[View]) -> dict[str, float]:
