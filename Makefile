@@ -5,7 +5,7 @@ PIP := "$(BIN)/python" -m pip install --disable-pip-version-check -c constraints
 VIDEO := out/demo.mp4
 SHELL := bash
 
-.PHONY: setup demo test lint
+.PHONY: setup demo weights test lint
 
 ifneq ($(shell command -v ros2),)
 READY := .venv/.ready-with-ros
@@ -36,6 +36,12 @@ $(READY): setup.py constraints.txt
 
 demo: setup
 	$(WITH_ROS) $(RUN_GRAPH)
+
+# Running it again resumes it.
+weights: setup
+	"$(BIN)/mrogwm" collect --dataset validation
+	"$(BIN)/mrogwm" collect --dataset training
+	"$(BIN)/mrogwm" train --validation data/validation
 
 lint: setup
 	"$(BIN)/ruff" check

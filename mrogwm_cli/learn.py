@@ -1,63 +1,155 @@
 """Commands that make datasets and weights."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
-from mrogwm_cli.options import CORES, Device, Objects, Pool, Seed, Workers, require_positive
+from mrogwm_cli.options import (
+    CORES,
+    AnchorSize,
+    Azimuths,
+    Device,
+    Objects,
+    Seed,
+    Workers,
+    require_positive,
+)
 from mrogwm_core.errors import require
+
+if TYPE_CHECKING:
+    from mrogwm_core.dynamics.dataset import Shard
 
 
 def collect(
-    out: Path = Path("data/training"),
-    scenes: int = 640,
-    layouts: int = 25,
-    seed: Seed = 1,
-    pool: Pool = "training",
+    dataset: str = "training",
+    out: Path | None = None,
+    scenes: int | None = None,
+    layouts: int | None = None,
+    seed: int | None = None,
+    pool: Literal["training", "validation", "video", "test"] | None = None,
     objects: Objects = None,
+    anchor_m: AnchorSize = 0.01,
+    azimuths_deg: Azimuths = 360.0,
     workers: Workers = CORES,
+    ray_address: str | None = None,
 ) -> None:
     """Record random pushes in simulation, and splat each scene.
 
+    Example: mrogwm collect --dataset YCB-100-100
+
     Args:
-        out: The dataset's folder. Running the command again resumes it.
+        dataset: training, validation, or one of the paper's: YCB-100-100, YCB-50-200, YCB-200-50,
+            YCBV-100-100 and YCBV-20-20. It sets the next five options, unless you do.
+        out: The dataset's folder, by default data/DATASET. Running the command again resumes it.
         scenes: Sets of 1 to 5 objects.
         layouts: Ten-second trajectories per scene.
+        seed: Seeds every random choice. 0 is kept for reported figures.
+        pool: The YCB objects to use. video is the paper's small pool.
+        ray_address: Of a Ray cluster to work on, in place of local processes.
     """
+    from mrogwm_sim.capture import ScanSetup
     from mrogwm_sim.collection import Collection
     from mrogwm_sim.objects import mesh_files
-    from mrogwm_sim.workers import run_jobs
+    from mrogwm_sim.recipes import recipe
 
-    require(seed > 0, "--seed must be positive: 0 is kept for reported figures.")
+    given = _given(scenes=scenes, layouts=layouts, seed=seed, pool=pool)
+    chosen = replace(recipe(dataset), **given)
+    require(chosen.seed > 0, "--seed must be positive: 0 is kept for reported figures.")
     require(pool != "test" or objects, "Test objects never enter a dataset. Choose another --pool.")
-    require_positive(scenes=scenes, layouts=layouts, workers=workers)
-    require(scenes <= 100_000, "A dataset holds at most 100000 scenes.")
-    collection = Collection(out, tuple(mesh_files(pool, objects)), layouts, seed)
-    frames = sum(run_jobs(collection.collect_scene, range(scenes), workers, "Scenes"))
-    print(f"{out} holds {frames} frames of {scenes} scenes.")
+    require_positive(scenes=chosen.scenes, layouts=chosen.layouts, workers=workers)
+    require(chosen.scenes <= 100_000, "A dataset holds at most 100000 scenes.")
+    meshes = tuple(file.absolute() for file in mesh_files(chosen.pool, objects))
+    setup, out = ScanSetup(anchor_m, azimuths_deg), out or Path("data", dataset)
+    collection = Collection(meshes, chosen.layouts, chosen.seed, chosen.varied, setup)
+    frames = collection.write(out, chosen.scenes, workers, ray_address)
+    print(f"{out} holds {frames} frames of {chosen.scenes} scenes.")
 
 
 def train(
-    data: Path = Path("data/training"),
-    out: Path = Path("out/contact.safetensors"),
-    validation: Path | None = None,
+    data: tuple[Path, ...] = (Path("data/training"),),
+    out: Path | None = None,
+    validation: tuple[Path, ...] = (),
+    model: Literal["contact", "transformer"] = "contact",
+    preset: Literal["small", "paper"] = "small",
+    init: str | None = None,
+    scene: Path | None = None,
     steps: int | None = None,
+    batch: int | None = None,
+    chunk: int | None = None,
+    rate: float | None = None,
+    points: Literal["anchors", "gaussians"] | None = None,
+    across_time: Literal["earlier", "previous", "none"] | None = None,
+    horizon: int | None = None,
+    multiscale: bool = True,
     seed: Seed = 1,
     device: Device = "auto",
 ) -> None:
-    """Train the `contact` world model on a collected dataset.
+    """Train a world model, or fine-tune one on your own recordings.
+
+    Example: mrogwm train --init contact --data my_bag --out mine.safetensors
 
     Args:
-        data: A folder from `mrogwm collect`.
-        out: The weights. A checkpoint is kept beside them, so running the command again resumes.
-        validation: Another such folder, of other objects, to score on as training goes.
-        steps: In place of the number that made the shipped weights.
+        data: Folders from `mrogwm collect`, or rosbags of poses and commands.
+        out: The weights, by default out/MODEL.safetensors. Running the command again resumes.
+        validation: Other such folders, to score on as training goes.
+        model: The network to start afresh.
+        preset: Its size and schedule. Only the transformer has `paper`, which needs a GPU.
+        init: Weights to start from instead, by name or path.
+        scene: For rosbags that hold none.
+        steps: In place of the preset's, like the next three.
+        batch: States a step.
+        chunk: States that are worked on at once. Lower it if memory runs out.
+        rate: The peak learning rate.
+        points: What the transformer reads.
+        across_time: The copies that its spatio-temporal attention looks into.
+        horizon: The steps that it predicts at once.
+        multiscale: Without, it pools each object in one go.
     """
-    from mrogwm_core.dynamics.training import TrainingSettings, train_network
+    from mrogwm_core.dynamics import presets
+    from mrogwm_core.dynamics.training import Run
+    from mrogwm_core.dynamics.transformer.size import TransformerSize
+    from mrogwm_core.dynamics.weights import load_network, model_name
 
-    settings = TrainingSettings(TrainingSettings.steps if steps is None else steps, seed=seed)
-    card = train_network(data, validation, out, settings, device)
-    print(json.dumps(card, indent=1))
-    print(f"Use the weights with --model {out}")
+    initial = None if init is None else load_network(init)
+    settings = presets.preset(model_name(initial.size) if initial else model, preset)
+    size = settings.size
+    shape = _given(points=points, across_time=across_time, horizon=horizon)
+    if isinstance(size, TransformerSize) and not initial:
+        size = replace(size if multiscale else size.without_multiscale(), **shape)
+    else:
+        require(
+            multiscale and not shape,
+            "--points, --across-time, --horizon and --no-multiscale shape a new transformer only.",
+        )
+    if initial:
+        settings, size = settings.for_fine_tuning(), initial.size
+    schedule = _given(steps=steps, batch=batch, chunk=chunk, rate=rate)
+    settings = replace(settings, size=size, seed=seed, **schedule)
+    run = Run(out or Path("out", f"{model_name(size)}.safetensors"), settings, device, initial)
+    if card := run.train(_shards(data, scene), _shards(validation, scene)):
+        print(json.dumps(card, indent=1))
+        print(f"Use the weights with --model {run.out}")
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _shards(folders: tuple[Path, ...], scene: Path | None) -> "list[Shard]":
+    from mrogwm_core.dynamics.dataset import load_dataset
+    from mrogwm_core.scene.model import Scene
+    from mrogwm_ros.recordings import read_recording
+
+    shards, given = [], Scene.load(scene) if scene else None
+    for folder in folders:
+        is_bag = (folder / "metadata.yaml").is_file() or folder.suffix in (".mcap", ".db3")
+        require(
+            is_bag or not [*folder.glob("*.mcap"), *folder.glob("*.db3")],
+            f"{folder} has no metadata.yaml. Mend it with `ros2 bag reindex`.",
+        )
+        shards += read_recording(folder, given) if is_bag else load_dataset(folder)
+    return shards
 
 
 def train_decoders(

@@ -9,8 +9,11 @@ from rich.table import Table
 
 from mrogwm_cli.options import (
     CORES,
+    AnchorSize,
+    Azimuths,
     Conditions,
     Device,
+    Field,
     Json,
     Model,
     Objects,
@@ -69,6 +72,9 @@ def eval_planning(
 
 def eval_prediction(
     scenes: int = 100,
+    conditions: Field = "nominal",
+    anchor_m: AnchorSize = 0.01,
+    azimuths_deg: Azimuths = 360.0,
     seed: Seed = 0,
     pool: Pool = "test",
     objects: Objects = None,
@@ -81,17 +87,25 @@ def eval_prediction(
     Args:
         scenes: Each has three random trajectories.
     """
+    from mrogwm_sim.capture import ScanSetup
     from mrogwm_sim.evaluation.prediction import PredictionEvaluation
 
     require_positive(scenes=scenes, workers=workers)
-    report = PredictionEvaluation(_benchmark(pool, objects, seed), model).run(scenes, workers)
+    benchmark = _benchmark(pool, objects, seed, field=conditions == "field")
+    setup = ScanSetup(anchor_m, azimuths_deg)
+    report = PredictionEvaluation(benchmark, model, setup).run(scenes, workers)
     for horizon in ("0.4", "2.4"):
         columns = ("median [m]", "mean [m]", "median [°]", "mean [°]", "resting [m]")
         table = Table("", *columns, title=f"Errors after {horizon} s")
         for name, errors in report[horizon].items():
             table.add_row(name, *map(_text, errors.values()))
         show(table)
-    print(f"Something moves in {report['moving_step_share']:.0%} of the steps.")
+        if doubt := report["uncertainty"].get(horizon):
+            _show_values("The model's error, against its uncertainty", doubt)
+    print(
+        f"{report['scenes_scored']} scenes were scored. "
+        f"Something moves in {report['moving_step_share']:.0%} of the steps."
+    )
     _save(report, json)
 
 
@@ -189,12 +203,12 @@ def bench_graph(seed: Seed = 0, model: Model = "contact", json: Json = None) -> 
 
 
 def _benchmark(
-    pool: str, objects: Path | None, seed: int, per_scene: int | None = None
+    pool: str, objects: Path | None, seed: int, per_scene: int | None = None, field: bool = False
 ) -> "Benchmark":
     from mrogwm_sim.benchmark import Benchmark
     from mrogwm_sim.objects import mesh_files
 
-    return Benchmark(tuple(mesh_files(pool, objects)), seed, per_scene)
+    return Benchmark(tuple(mesh_files(pool, objects)), seed, per_scene, field)
 
 
 def _text(value: float | list[float] | None) -> str:

@@ -21,6 +21,12 @@ Conditions = Annotated[
     Literal["nominal", "noisy", "field"],
     arg(help="Of the scan: 32 perfect views, 32 noisy ones, or two noisy fixed cameras."),
 ]
+Field = Annotated[
+    Literal["nominal", "field"],
+    arg(help="field: two noisy cameras, noisy late poses, and varied friction and balance."),
+]
+AnchorSize = Annotated[float, arg(help="The size of the scenes' anchors.")]
+Azimuths = Annotated[float, arg(help="The span of the scan's views. The paper also tries 180.")]
 Workers = Annotated[int, arg(help="Cores to use.")]
 Json = Annotated[Path | None, arg(help="Write the results to this file too.")]
 

@@ -34,6 +34,7 @@ def ros_up(
     namespace: str = "mrogwm",
     video: Path | None = None,
     use_sim_time: bool = False,
+    pause_clock: bool = False,
 ) -> int:
     """Start the ROS graph of the launch file, without the `ros2` command.
 
@@ -47,6 +48,7 @@ def ros_up(
         namespace: Of every node and topic.
         video: Write an .mp4 of the simulation here.
         use_sim_time: Follow /clock.
+        pause_clock: Stop simulated time while planning. `--model transformer` does.
     """
     from mrogwm_ros.graph import GraphOptions
     from mrogwm_ros.supervisor import run_graph
@@ -61,6 +63,7 @@ def ros_up(
             device=device,
             namespace=namespace,
             use_sim_time=use_sim_time,
+            pause_clock=pause_clock,
             exit_when_done=exit_when_done,
             **files,
         )

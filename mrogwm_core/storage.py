@@ -1,8 +1,9 @@
 """Versioned safetensors: the container of scenes, datasets and weights. Nothing is pickled."""
 
+import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,13 @@ class Format:
     def read(self, path: Path) -> tuple[Arrays, dict[str, Any]]:
         require(path.is_file(), f"There is no {self.name} file at {path}.")
         return self.decode(path.read_bytes(), str(path))
+
+
+def fingerprint(arrays: Iterable[np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(array.tobytes())
+    return digest.hexdigest()[:16]
 
 
 def prefixed(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:

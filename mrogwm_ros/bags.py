@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from rosbags.highlevel import AnyReader, AnyReaderError
+from rosbags.interfaces import Connection
 from rosbags.typesys import Stores, get_typestore
 
 from mrogwm_core.captures.files import Capture, blaming, spread
@@ -16,6 +18,22 @@ from mrogwm_core.scene.views import View
 from mrogwm_ros import decoding, topics
 from mrogwm_ros.cameras import IMAGE_TOPICS, CameraInput, PoseInputs
 from mrogwm_ros.settings import Settings
+
+
+@contextmanager
+def opened(folder: Path) -> Iterator[AnyReader]:
+    """Errors within name the bag."""
+    with blaming(folder):
+        try:
+            with AnyReader([folder], default_typestore=get_typestore(Stores.ROS2_JAZZY)) as reader:
+                yield reader
+        except AnyReaderError as error:
+            raise InputError(str(error)) from error
+
+
+def require_type(connection: Connection, kind: str) -> None:
+    found = connection.msgtype
+    require(found.endswith(f"/{kind}"), f"{connection.topic} is {found}, not {kind}")
 
 
 def read_bag(folder: Path, max_views: int, settings: Settings) -> Capture:
@@ -30,12 +48,8 @@ def read_bag(folder: Path, max_views: int, settings: Settings) -> Capture:
 
 
 def _distinct_views(folder: Path, settings: Settings) -> Iterator[tuple[View, dict[str, int]]]:
-    with blaming(folder):
-        try:
-            with AnyReader([folder], default_typestore=get_typestore(Stores.ROS2_JAZZY)) as reader:
-                yield from _replay(reader, settings)
-        except AnyReaderError as error:
-            raise InputError(str(error)) from error
+    with opened(folder) as reader:
+        yield from _replay(reader, settings)
 
 
 def _replay(reader: AnyReader, settings: Settings) -> Iterator[tuple[View, dict[str, int]]]:
@@ -76,9 +90,7 @@ def _replay(reader: AnyReader, settings: Settings) -> Iterator[tuple[View, dict[
             if routes[topic][1] == topics.CAMERA_INFO
             else "Image"
         )
-        require(
-            connection.msgtype.endswith(f"/{kind}"), f"{topic} is {connection.msgtype}, not {kind}"
-        )
+        require_type(connection, kind)
         message: Any = reader.deserialize(data, connection.msgtype)
         try:
             if topic in tracks:

@@ -24,6 +24,7 @@ class GraphOptions:
     params_file: str = _option("", "YAML settings; config/default.yaml lists them.")
     namespace: str = _option("mrogwm", "Of every node and topic.")
     use_sim_time: bool = _option(False, "Follow /clock, which the simulator then publishes.")
+    pause_clock: bool = _option(False, "Stop simulated time while planning, as the paper does.")
     video: str = _option("", "Write an .mp4 of the simulation here, on exit.")
     exit_when_done: bool = _option(False, "End with the first goal, in error unless it is reached.")
 
@@ -34,6 +35,8 @@ class GraphOptions:
     def parameters(self) -> dict[str, Any]:
         """Those of every node."""
         given = {name: value for name, value in asdict(self).items() if value != ""}
+        given["pause_clock"] = self.sim and (self.pause_clock or self.model == "transformer")
+        given["use_sim_time"] |= given["pause_clock"]
         return {name: value for name, value in given.items() if name not in ("sim", "namespace")}
 
     def environment(self) -> dict[str, str]:

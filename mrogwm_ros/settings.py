@@ -50,6 +50,7 @@ class Settings:
     tracker: bool = False
     exit_when_done: bool = False
     use_sim_time: bool = False
+    pause_clock: bool = False
 
     def __post_init__(self) -> None:
         require(self.seed >= 0, "seed must not be negative.")
@@ -141,7 +142,7 @@ def _read(file: Path) -> dict[str, Any]:
         )
         if name not in sections or value not in (None, {}):  # all of a section may be commented out
             settings[name] = value
-    for name in ("tracker", "use_sim_time", "exit_when_done", "seed"):
+    for name in ("tracker", "use_sim_time", "pause_clock", "exit_when_done", "seed"):
         require(
             name not in settings, f"{name} is an argument of the launch, and has no effect here."
         )

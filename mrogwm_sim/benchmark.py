@@ -9,6 +9,7 @@ from mrogwm_core.control.goals import PushGoal
 from mrogwm_core.errors import require
 from mrogwm_core.geometry.poses import Point
 from mrogwm_core.scene.views import default_name
+from mrogwm_sim.capture import Conditions
 from mrogwm_sim.layouts import draw_layout, draw_tool_start
 from mrogwm_sim.objects import Shape, load_shape
 from mrogwm_sim.table import TABLE_CENTRE_M
@@ -16,7 +17,7 @@ from mrogwm_sim.world import ObjectPoses, World
 
 SCENES = 40
 TIME_LIMIT_S = 60.0
-_SCENE, _EPISODE, _TRAJECTORY = range(3)  # keep the random streams apart
+_SCENE, _EPISODE, _TRAJECTORY, _PHYSICS = range(4)  # keep the random streams apart
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Benchmark:
     meshes: tuple[Path, ...]
     seed: int
     objects_per_scene: int | None = None
+    field: bool = False  # with a lab's physics, cameras and poses
 
     def __post_init__(self) -> None:
         require(self.seed >= 0, "The seed must not be negative.")
@@ -54,12 +56,19 @@ class Benchmark:
             f"A scene must hold 1 to {len(self.meshes)} of these objects.",
         )
 
+    @property
+    def conditions(self) -> Conditions:
+        return "field" if self.field else "nominal"
+
     def layout(self, scene: int) -> Layout:
         rng = np.random.default_rng([self.seed, scene, _SCENE, 1])
         count = self.objects_per_scene or min(1 + scene % 5, len(self.meshes))
         shapes = [
             load_shape(self.meshes[i]) for i in rng.choice(len(self.meshes), count, replace=False)
         ]
+        if self.field:
+            physics = np.random.default_rng([self.seed, scene, _PHYSICS, 1])
+            shapes = [shape.in_the_field(physics) for shape in shapes]
         return Layout(shapes, draw_layout(World(shapes), rng))
 
     def episode(self, index: int, layout: Layout) -> Episode:

@@ -28,9 +28,11 @@ def facing_table(azimuth_deg: float, elevation_deg: float, distance_m: float) ->
     return look_at(TABLE_CENTRE_M + distance_m * np.cos(elevation) * direction, TABLE_CENTRE_M)
 
 
-def scan_poses(start_deg: float = 0.0) -> list[Pose]:
+def scan_poses(start_deg: float = 0.0, span_deg: float = 360.0) -> list[Pose]:
     """The benchmark's 32 views, in one turn round the table."""
-    return [facing_table(start_deg + i * 360 / 32, 60 if i % 2 else 30, 0.4) for i in range(32)]
+    return [
+        facing_table(start_deg + i * span_deg / 32, 60 if i % 2 else 30, 0.4) for i in range(32)
+    ]
 
 
 @dataclass(frozen=True)

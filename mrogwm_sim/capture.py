@@ -1,11 +1,13 @@
 """The benchmark's capture of a layout, and the scene that is fitted to it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
+from mrogwm_core.errors import require
+from mrogwm_core.geometry.poses import Pose
 from mrogwm_core.scene.model import Scene
 from mrogwm_core.scene.reconstruction import reconstruct
 from mrogwm_core.scene.settings import SceneSettings
@@ -19,11 +21,35 @@ from mrogwm_sim.world import TOOL, ObjectPoses
 Conditions = Literal["nominal", "noisy", "field"]
 
 
+@dataclass(frozen=True)
+class ScanSetup:
+    """The benchmark's scan, or that of one of the paper's ablations."""
+
+    anchor_m: float = SceneSettings.anchor_m
+    azimuths_deg: float = 360.0  # that the views span
+
+    def __post_init__(self) -> None:
+        require(0 < self.azimuths_deg <= 360, "The views must span 0 to 360°.")
+        self.settings()
+
+    def settings(self) -> SceneSettings:
+        return SceneSettings(anchor_m=self.anchor_m)
+
+
+_USUAL = ScanSetup()
+
+
 def capture(
-    shapes: Sequence[Shape], T_base_objects: ObjectPoses, conditions: Conditions = "nominal"
+    shapes: Sequence[Shape],
+    T_base_objects: ObjectPoses,
+    conditions: Conditions = "nominal",
+    poses: Sequence[Pose] | None = None,
 ) -> list[View]:
+    """`poses` are those of a moving camera, in place of the usual 32."""
     camera, poses = (
-        (FIXED_CAMERA, FIXED_POSES) if conditions == "field" else (SCAN_CAMERA, scan_poses())
+        (FIXED_CAMERA, FIXED_POSES)
+        if conditions == "field"
+        else (SCAN_CAMERA, poses or scan_poses())
     )
     caster, known = RayCaster(shapes), dict(enumerate(T_base_objects, start=1))
     views = [
@@ -41,8 +67,10 @@ def numbered(count: int) -> dict[str, int]:
 
 
 def scan(
-    shapes: Sequence[Shape], T_base_objects: ObjectPoses, conditions: Conditions = "nominal"
+    shapes: Sequence[Shape],
+    T_base_objects: ObjectPoses,
+    conditions: Conditions = "nominal",
+    setup: ScanSetup = _USUAL,
 ) -> Scene:
-    return reconstruct(
-        capture(shapes, T_base_objects, conditions), numbered(len(shapes)), TOOL, SceneSettings()
-    )
+    views = capture(shapes, T_base_objects, conditions, scan_poses(span_deg=setup.azimuths_deg))
+    return reconstruct(views, numbered(len(shapes)), TOOL, setup.settings())

@@ -9,7 +9,7 @@ import numpy as np
 from mrogwm_core.control.controller import Controller, State, Status
 from mrogwm_core.control.settings import ControlSettings
 from mrogwm_core.control.workspace import Workspace
-from mrogwm_core.dynamics.network import ContactNetwork
+from mrogwm_core.dynamics.weights import Network
 from mrogwm_core.planning.observer import Observer
 from mrogwm_core.planning.planner import Plan, Planner
 from mrogwm_core.planning.settings import PlannerSettings
@@ -39,7 +39,7 @@ class Outcome:
 def run_episode(
     episode: Episode,
     scene: Scene,
-    network: ContactNetwork,
+    network: Network,
     settings: PlannerSettings,
     watch: Watcher | None = None,
     tracked: bool = False,
@@ -57,8 +57,8 @@ def run_episode(
     outcome = Outcome(names, names[episode.goal_index], distance_m, distance_m)
     for tick in range(round(TIME_LIMIT_S / CONTROL_PERIOD_S) + 1):
         now_s, T_base_objects = tick * CONTROL_PERIOD_S, world.T_base_objects()
-        observer.T_base_tool = world.T_base_tool()
-        controller.observe_arm(now_s, observer.T_base_tool)
+        observer.tool.add(now_s, T_base_tool := world.T_base_tool())
+        controller.observe_arm(now_s, T_base_tool)
         given = (
             tracking.step() if tracking else dict(zip(planner.names, T_base_objects, strict=True))
         )

@@ -1,12 +1,14 @@
 """Random packed layouts and tool starts, by the rules of docs/benchmark.md."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from jaxtyping import Float
 
 from mrogwm_core.errors import InputError
 from mrogwm_core.geometry.poses import Point, displacement, make_pose, transform, yaw_pose
+from mrogwm_core.geometry.tool import Tool
 from mrogwm_sim.objects import Shape
 from mrogwm_sim.table import CONTROL_HZ, TABLE_CENTRE_M
 from mrogwm_sim.world import PARKED_M, TOOL, ObjectPoses, World, upright_tool
@@ -15,7 +17,7 @@ Orientations = Float[np.ndarray, "objects 3 3"]
 _ANGLES = np.linspace(0, 2 * np.pi, 180, endpoint=False)
 _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
 _CLEARANCE_M = 0.004
-_TOOL_SPHERES = TOOL.spheres()
+_spheres = cache(Tool.spheres)
 
 
 def draw_layout(
@@ -36,22 +38,29 @@ def draw_layout(
 
 
 def draw_tool_start(
-    shapes: Sequence[Shape], T_base_objects: ObjectPoses, rng: np.random.Generator
+    shapes: Sequence[Shape],
+    T_base_objects: ObjectPoses,
+    rng: np.random.Generator,
+    tool: Tool = TOOL,
 ) -> Point:
     for _ in range(10_000):
         p_base_tip = TABLE_CENTRE_M + np.array([*_in_disc(0.25, rng), 0.02])
-        if np.hypot(*p_base_tip[:2]) <= 0.8 and tool_is_clear(shapes, T_base_objects, p_base_tip):
+        if np.hypot(*p_base_tip[:2]) <= 0.8 and tool_is_clear(
+            shapes, T_base_objects, p_base_tip, tool
+        ):
             return p_base_tip
     raise InputError("The objects leave no room for the tool to start in.")
 
 
-def tool_is_clear(shapes: Sequence[Shape], T_base_objects: ObjectPoses, p_base_tip: Point) -> bool:
-    centres = transform(upright_tool(p_base_tip), _TOOL_SPHERES[:, :3])
+def tool_is_clear(
+    shapes: Sequence[Shape], T_base_objects: ObjectPoses, p_base_tip: Point, tool: Tool = TOOL
+) -> bool:
+    centres = transform(upright_tool(p_base_tip), _spheres(tool)[:, :3])
     for shape, T_base_object in zip(shapes, T_base_objects, strict=True):
         hull = shape.outer_hull
         normals = hull.face_normals @ T_base_object[:3, :3].T
         offsets = (normals * transform(T_base_object, hull.triangles[:, 0])).sum(axis=1)
-        gaps_m = (centres @ normals.T - offsets).max(axis=1) - _TOOL_SPHERES[:, 3]
+        gaps_m = (centres @ normals.T - offsets).max(axis=1) - _spheres(tool)[:, 3]
         if gaps_m.min() < _CLEARANCE_M:
             return False
     return True

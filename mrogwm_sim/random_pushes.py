@@ -6,11 +6,12 @@ import numpy as np
 
 from mrogwm_core.control.workspace import Workspace
 from mrogwm_core.geometry.poses import Point, transform
+from mrogwm_core.geometry.tool import Tool
 from mrogwm_core.timing import CONTROL_PERIOD_S, HISTORY, MODEL_STEP_S, TOOL_SPEED_M_S
 from mrogwm_sim.layouts import draw_tool_start, tool_is_clear
 from mrogwm_sim.objects import Shape
 from mrogwm_sim.table import TABLE_CENTRE_M
-from mrogwm_sim.world import ObjectPoses, World, upright_tool
+from mrogwm_sim.world import TOOL, ObjectPoses, World, upright_tool
 
 Frame = tuple[ObjectPoses, Point, Point]  # the objects, the tip and the tip's target
 
@@ -25,9 +26,13 @@ class RandomPusher:
     """Starts beside an object, then mixes pushes through objects with wiggles, lifts and pauses."""
 
     def __init__(
-        self, shapes: Sequence[Shape], T_base_objects: ObjectPoses, rng: np.random.Generator
+        self,
+        shapes: Sequence[Shape],
+        T_base_objects: ObjectPoses,
+        rng: np.random.Generator,
+        tool: Tool = TOOL,
     ) -> None:
-        self._shapes, self._rng = shapes, rng
+        self._shapes, self._rng, self._tool = shapes, rng, tool
         self._path: list[Point] = []
         self.p_base_target = self._start(T_base_objects)
 
@@ -44,9 +49,9 @@ class RandomPusher:
             p_base_tip = _WORKSPACE.clip(
                 np.array([*self._rng.normal(near[:2], 0.025), self._height_m()])
             )
-            if tool_is_clear(self._shapes, T_base_objects, p_base_tip):
+            if tool_is_clear(self._shapes, T_base_objects, p_base_tip, self._tool):
                 return p_base_tip
-        return draw_tool_start(self._shapes, T_base_objects, self._rng)
+        return draw_tool_start(self._shapes, T_base_objects, self._rng, self._tool)
 
     def _height_m(self) -> float:
         return _WORKSPACE.min_m[2] + self._rng.exponential(
@@ -89,7 +94,7 @@ def record_pushes(
     watch: Callable[[], None] = lambda: None,
 ) -> list[Frame]:
     """Ten seconds of pushing from rest, cut short if the tool jams or an object strays."""
-    pusher = RandomPusher(world.shapes, T_base_objects, rng)
+    pusher = RandomPusher(world.shapes, T_base_objects, rng, world.tool)
     target = pusher.p_base_target
     world.place_tool(target)
     frames = [(T_base_objects, target, target)] * HISTORY

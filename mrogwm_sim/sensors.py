@@ -1,17 +1,28 @@
-"""What a lab has in place of 32 perfect views: two fixed cameras, noisy depth and ragged masks."""
+"""What a lab has in place of 32 perfect views: two cameras, noisy images and noisy poses."""
 
 from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import zoom
+from scipy.spatial.transform import Rotation
 
 from mrogwm_core.geometry.camera import Pinhole
+from mrogwm_core.geometry.poses import Poses, make_pose
 from mrogwm_core.scene.views import View
 from mrogwm_sim.cameras import facing_table
 
 FIXED_CAMERA = Pinhole.from_fov(640, 480, 70.0)
 FIXED_POSES = [facing_table(azimuth_deg, 45.0, 0.6) for azimuth_deg in (-45.0, 45.0)]
 _NOISE_M, _HOLES, _RAGGED_PIXELS, _RAG_PIXELS = 0.002, 0.05, 2, 8
+POSE_LAG_S, _POSE_NOISE_M, _POSE_NOISE_DEG = 0.1, 0.002, 1.0
+
+
+def jittered(T_base_objects: Poses, rng: np.random.Generator) -> Poses:
+    """With a pose estimator's noise, in full on each axis."""
+    poses = T_base_objects.reshape(-1, 4, 4)
+    turns = Rotation.from_rotvec(rng.normal(0, _POSE_NOISE_DEG, (len(poses), 3)), degrees=True)
+    places = rng.normal(poses[:, :3, 3], _POSE_NOISE_M)
+    return make_pose(turns.as_matrix() @ poses[:, :3, :3], places).reshape(T_base_objects.shape)
 
 
 class Imperfections:

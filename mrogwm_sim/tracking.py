@@ -2,7 +2,7 @@
 
 import time
 
-from mrogwm_core.dynamics.network import ContactNetwork
+from mrogwm_core.dynamics.weights import Network
 from mrogwm_core.geometry.poses import Pose
 from mrogwm_core.scene.model import Scene
 from mrogwm_core.timing import CONTROL_PERIOD_S
@@ -15,7 +15,7 @@ _TICKS_PER_FRAME = 2
 
 
 class SimulatedTracking:
-    def __init__(self, world: World, scene: Scene, network: ContactNetwork, seed: int) -> None:
+    def __init__(self, world: World, scene: Scene, network: Network, seed: int) -> None:
         self._world, self._ticks = world, 0
         self._rig = Rig(world, fixed=True, maniskill=False, seed=seed)
         self.tracker = Tracker(network, scene, numbered(len(world.shapes)))

@@ -27,9 +27,9 @@ def upright_tool(p_base_tip: Point) -> Pose:
 class World:
     """Steps PhysX directly, since ManiSkill's batched wrappers cost more than the physics."""
 
-    def __init__(self, shapes: Sequence[Shape]) -> None:
-        self.shapes = shapes
-        self._env = TableEnv(shapes)
+    def __init__(self, shapes: Sequence[Shape], tool: Tool = TOOL) -> None:
+        self.shapes, self.tool = shapes, tool
+        self._env = TableEnv(shapes, tool)
         self._arm = self._env.agent.robot._objs[0]
         self._joints = self._arm.get_active_joints()
         self._links = [link for link in self._arm.get_links() if link.collision_shapes]
@@ -47,7 +47,7 @@ class World:
 
     def place_tool(self, p_base_tip: Point) -> None:
         self._q_rad = kinematics.inverse(
-            upright_tool(p_base_tip), kinematics.REST_RAD, TOOL.hand_to_tip_m, steps=30
+            upright_tool(p_base_tip), kinematics.REST_RAD, self.tool.hand_to_tip_m, steps=30
         )
         self._arm.set_qpos(self._q_rad)
         self._arm.set_qvel(np.zeros(7))
@@ -56,7 +56,7 @@ class World:
         """Spend one control period on the way to the target. Without one, the arm holds."""
         start_rad = self._q_rad
         if T_base_target is not None:
-            self._q_rad = kinematics.inverse(T_base_target, start_rad, TOOL.hand_to_tip_m)
+            self._q_rad = kinematics.inverse(T_base_target, start_rad, self.tool.hand_to_tip_m)
         # With the velocity fed forward, aiming at the period's middle leaves no mean lag.
         middles_rad = (start_rad + self._q_rad) / 2
         speeds_rad_s = (self._q_rad - start_rad) * CONTROL_HZ

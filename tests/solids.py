@@ -22,7 +22,8 @@ def box_model(T_base_object, half_m=HALF_M, spacing_m=0.004):
                 centres.append(sign * half_m * n + a * u + b * v)
                 axes_u.append(0.7 * spacing_m * sign * u)
                 axes_v.append(0.7 * spacing_m * v)
-    centres, axes_u, axes_v = (np.array(a, np.float32) for a in (centres, axes_u, axes_v))
+    whole = len(centres) // 5 * 5
+    centres, axes_u, axes_v = (np.array(a[:whole], np.float32) for a in (centres, axes_u, axes_v))
     anchors, ones = centres[::5], np.ones_like(centres)
     latents = np.zeros((len(anchors), 32))
     return ObjectModel(T_base_object, anchors, latents, centres, axes_u, axes_v, ones[:, 0], ones)

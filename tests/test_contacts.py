@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 
 from mrogwm_core.control.kinematics import R_BASE_TOOL_DOWN
 from mrogwm_core.dynamics import contacts
-from mrogwm_core.dynamics.features import support
-from mrogwm_core.dynamics.model import ContactModel
+from mrogwm_core.dynamics.contact.features import support
+from mrogwm_core.dynamics.model import WorldModel
 from mrogwm_core.geometry.poses import invert, make_pose, transform, yaw_pose
 from mrogwm_core.geometry.tool import Tool
 
@@ -18,7 +18,7 @@ from solids import HALF_M, box_distance_m, resting_history
 
 @pytest.fixture(scope="module")
 def bodies(network, row_of_boxes):
-    return ContactModel(network, row_of_boxes).bodies
+    return WorldModel(network, row_of_boxes).bodies
 
 
 def search(bodies, poses, tip, move, before=None):

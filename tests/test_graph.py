@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import psutil
 import pytest
 from geometry_msgs.msg import PoseStamped
@@ -13,6 +14,7 @@ from std_msgs.msg import UInt8MultiArray
 
 from mrogwm_core.resources import shipped
 from mrogwm_core.scene.model import Scene
+from mrogwm_ros.decoding import seconds
 
 from graph_probe import LATCHED, SEED, VALIDATION_OBJECTS, Probe, check_demo_push
 
@@ -138,6 +140,20 @@ def test_nodes_hold_and_exit_when_their_parent_dies(start):
     assert graph.probe.status.startswith("stopped: the controller was shut down")
     *_, before, hold = graph.probe.positions("arm/target_pose")
     assert (before == hold).all()
+
+
+def test_the_clock_waits_for_a_planner_that_is_stuck(start):
+    graph = start(VALIDATION_OBJECTS + "\nplanner: {rollouts: 18}", "--model", "transformer")
+    probe = graph.probe
+    probe.wait(lambda: len(probe.heard["plan/path"]) > 1)
+    planner = next(node for node in graph.nodes if "planner" in node.cmdline())
+    planner.suspend()
+    probe.spin(2.5)  # on the wall clock, the last plan would have expired
+    planner.resume()
+    probe.wait(lambda: len(probe.heard["plan/path"]) > 5 or "pushing" not in probe.status, 60)
+    assert probe.status.startswith("pushing")
+    stamps_s = [seconds(path.header.stamp) for path in probe.heard["plan/path"]]
+    assert np.diff(stamps_s).max() < 0.61
 
 
 def test_two_fixed_cameras_and_the_tracker_suffice_and_the_push_refines_the_scene(start):

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 
 from mrogwm_core.control.kinematics import R_BASE_TOOL_DOWN
-from mrogwm_core.dynamics.model import ContactModel
+from mrogwm_core.dynamics.model import WorldModel
 from mrogwm_core.errors import InputError
 from mrogwm_core.geometry.poses import transform, yaw_pose
+from mrogwm_core.geometry.tool import Tool
+from mrogwm_core.scene.model import Scene
 
-from solids import box_scene, resting_history
+from solids import box_model, box_scene, resting_history
 
 
 def straight(start, move, steps=6):
@@ -18,7 +20,7 @@ def straight(start, move, steps=6):
 @pytest.fixture(scope="module")
 def one_box(network):
     scene = box_scene([(0.6, 0.0)])
-    return ContactModel(network, scene), resting_history(scene)
+    return WorldModel(network, scene), resting_history(scene)
 
 
 def test_a_central_push_carries_a_box_along_with_the_tool(one_box):
@@ -47,7 +49,7 @@ def test_pressing_down_counts_as_squeezing(one_box):
 
 def test_a_push_passes_to_a_neighbour_and_far_objects_stay_exactly_still(network, row_of_boxes):
     history = resting_history(row_of_boxes)
-    poses = ContactModel(network, row_of_boxes).rollout(
+    poses = WorldModel(network, row_of_boxes).rollout(
         history, straight((0.46, 0, 0.005), (0.01, 0, 0), 3)
     )[1][0]
     assert poses[-1, 1, 0, 3] - poses[0, 1, 0, 3] > 0.015
@@ -59,12 +61,12 @@ def test_shift_yaw_and_object_order_make_no_difference(network):
     T_new_base = yaw_pose(2.0, np.array([0.3, -0.2, 0.1]))
     history = resting_history(scene)
     tips = straight((0.556, 0.011, 0.0052), (0.009, 0.002, 0), 3)
-    expected = ContactModel(network, scene).rollout(history, tips).T_base_objects
+    expected = WorldModel(network, scene).rollout(history, tips).T_base_objects
     objects = {
         n: replace(m, T_base_object=T_new_base @ m.T_base_object)
         for n, m in reversed(scene.objects.items())
     }
-    model = ContactModel(
+    model = WorldModel(
         network,
         replace(scene, objects=objects, table_z_m=0.1),
         T_new_base[:3, :3] @ R_BASE_TOOL_DOWN,
@@ -95,3 +97,26 @@ def test_bad_input_never_reaches_the_compiled_code(one_box):
         model.rollout(history, straight((np.nan, 0, 0), (0, 0, 0)))
     with pytest.raises(InputError, match="shape"):
         model.rollout(history[:2], straight((0, 0, 0), (0, 0, 0)))
+
+
+def test_a_tall_box_pushed_near_its_top_topples(network):
+    half_m = np.array([0.012, 0.04, 0.04])
+    box = box_model(yaw_pose(0.0, np.array([0.6, 0.0, 0.04])), half_m)
+    scene = Scene({"box": box}, 0.0, Tool())
+    tips = np.concatenate([straight((0.575, 0, z), (0.01, 0, 0), 8) for z in (0.005, 0.065)])
+    rollouts = WorldModel(network, scene).rollout(resting_history(scene), tips)
+    # It tips if μh exceeds half its depth, which is so above 4 cm.
+    low, high = rollouts.T_base_objects[:, -1, 0, 2, 2]
+    assert low > 0.98
+    assert high < 0.3
+    assert rollouts.uncertainty_rad[1, -1, 0] > 2 * rollouts.uncertainty_rad[0, -1, 0]
+
+
+def test_twenty_objects_give_what_the_touched_one_gives_alone(network, one_box):
+    model, history = one_box
+    scene = box_scene([(0.6, 0.0), *((0.3 + i // 4 / 10, 0.2 + i % 4 / 10) for i in range(19))])
+    tips = straight((0.556, 0.011, 0.005), (0.01, 0, 0))
+    many = WorldModel(network, scene).rollout(resting_history(scene), tips)
+    np.testing.assert_allclose(many[1][:, :, :1], model.rollout(history, tips)[1], atol=1e-5)
+    assert many.uncertainty_m[0, -1, 0] > 0
+    assert not many.uncertainty_m[..., 1:].any()

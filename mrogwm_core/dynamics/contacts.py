@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from mrogwm_core.dynamics.bodies import Bodies
+from mrogwm_core.dynamics.states import States
 from mrogwm_core.geometry.poses import Pose
 from mrogwm_core.geometry.vectors import (
     Vec,
@@ -279,3 +280,28 @@ def squeeze_m(scratch: Scratch, count: int, move_base: Vec) -> float:
                 worst_m, -0.3 * (gap_m + 0.002), downward * (dot(normal, move_base) - gap_m)
             )
     return worst_m
+
+
+@compiled
+def find_step_contacts(
+    bodies: Bodies, states: States, n: int, now: int, scratch: Scratch
+) -> tuple[int, Vec, Vec]:
+    """Of state n's step from time `now`: the number of contacts, the tip and its move."""
+    poses, tip = states.T_base_objects[n], vec(states.p_base_tips[n, now], 0)
+    step, tool = sub(vec(states.p_base_tips[n, now + 1], 0), tip), states.tool_of[n]
+    count = find_contacts(
+        bodies, states.body_of[n], poses[now - 1], poses[now], tool, tip, step, scratch
+    )
+    return count, tip, step
+
+
+@compiled
+def find_squeezes(
+    bodies: Bodies, states: States, scratch: Scratch, out: Float[np.ndarray, "states steps"]
+) -> None:
+    """Of the last steps of states whose poses are known."""
+    first = states.p_base_tips.shape[1] - 1 - out.shape[1]
+    for n in range(len(out)):
+        for i in range(out.shape[1]):
+            count, _, step = find_step_contacts(bodies, states, n, first + i, scratch)
+            out[n, i] = squeeze_m(scratch, count, step)

@@ -10,6 +10,7 @@ from jaxtyping import Float, Int
 from mrogwm_core.errors import require
 from mrogwm_core.scene.model import Scene
 from mrogwm_core.storage import Format
+from mrogwm_core.timing import MODEL_STEP_S
 
 _TRAJECTORIES = Format("mrogwm trajectories", 1)
 
@@ -26,14 +27,21 @@ class Trajectories:
     dt_s: float
     source: dict[str, Any]  # how they were made
 
-    def save(self, path: Path) -> None:
+    def to_bytes(self) -> bytes:
         arrays = {key: value for key, value in vars(self).items() if isinstance(value, np.ndarray)}
-        _TRAJECTORIES.write(path, arrays, dt_s=self.dt_s, source=self.source)
+        return _TRAJECTORIES.encode(arrays, dt_s=self.dt_s, source=self.source)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         arrays, header = _TRAJECTORIES.read(path)
+        require(
+            header["dt_s"] == MODEL_STEP_S,
+            f"{path} has {header['dt_s']} s steps, but the models take {MODEL_STEP_S} s.",
+        )
         return cls(**arrays, dt_s=header["dt_s"], source=header["source"])
+
+
+Shard = tuple[Trajectories, Scene]
 
 
 def shard_paths(folder: Path, index: int) -> tuple[Path, Path]:
@@ -42,7 +50,7 @@ def shard_paths(folder: Path, index: int) -> tuple[Path, Path]:
     return folder / "trajectories" / name, folder / "scenes" / name
 
 
-def load_dataset(folder: Path) -> list[tuple[Trajectories, Scene]]:
+def load_dataset(folder: Path) -> list[Shard]:
     files = sorted((folder / "trajectories").glob("[0-9]" * 5 + ".safetensors"))
     require(files, f"{folder} holds no dataset. Make one with `mrogwm collect --out {folder}`.")
     shards = []

@@ -1,16 +1,17 @@
-"""Rollouts of the `contact` world model."""
+"""A world model of one scene, whichever network it has."""
 
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
-import torch
 from jaxtyping import Float
 
 from mrogwm_core.control.kinematics import R_BASE_TOOL_DOWN
-from mrogwm_core.dynamics.bodies import object_body, pack, tool_body
-from mrogwm_core.dynamics.contacts import make_scratch
-from mrogwm_core.dynamics.features import States, apply_outputs, make_tokens, tokenise
-from mrogwm_core.dynamics.network import ContactNetwork
+from mrogwm_core.dynamics.bodies import object_body
+from mrogwm_core.dynamics.contacts import find_squeezes, make_scratch
+from mrogwm_core.dynamics.states import Parts, States
+from mrogwm_core.dynamics.transformer.network import Transformer
+from mrogwm_core.dynamics.weights import Network, bind, load_network
 from mrogwm_core.errors import require
 from mrogwm_core.geometry.poses import transform
 from mrogwm_core.scene.model import Scene
@@ -20,6 +21,7 @@ History = Float[np.ndarray, "3 objects 4 4"]  # 0.2 s apart, the present last
 TipPaths = Float[np.ndarray, "paths steps+1 3"]  # 0.2 s apart, the present first
 
 _BATCH = 512  # more paths at once only overflow the cache
+_MAX_M = 1000.0
 
 
 class Rollouts(NamedTuple):
@@ -28,46 +30,93 @@ class Rollouts(NamedTuple):
     p_base_tips: TipPaths
     T_base_objects: Float[np.ndarray, "paths steps+1 objects 4 4"]
     squeezes_m: Float[np.ndarray, "paths steps"]  # of the tool into or down onto an object
+    # The sums of the errors that the network expects of its steps. The transformer has none.
+    uncertainty_m: Float[np.ndarray, "paths steps+1 objects"] | None = None
+    uncertainty_rad: Float[np.ndarray, "paths steps+1 objects"] | None = None
 
 
-class ContactModel:
+class WorldModel:
     """A network, bound to a scene. Objects are in the scene's order."""
 
     def __init__(
         self,
-        network: ContactNetwork,
+        network: Network,
         scene: Scene,
         R_base_tool: Float[np.ndarray, "3 3"] = R_BASE_TOOL_DOWN,
     ) -> None:
+        if isinstance(network, Transformer) and network.decoders and scene.decoders:
+            require(
+                scene.decoders in network.decoders,
+                "The scene was fitted with other splat decoders than this transformer's data.",
+            )
         self._network, self._scene = network, scene
-        self._objects = [object_body(model, scene.table_z_m) for model in scene.objects.values()]
+        self._objects = [(model, scene.table_z_m) for model in scene.objects.values()]
+        self._tables = [object_body(*placed) for placed in self._objects]
         self.turn_tool(R_base_tool)
         # Numba loads or compiles its code at the first call, which must not fall within a plan.
         T_base_objects = [model.T_base_object for model in scene.objects.values()]
-        touch = transform(T_base_objects[0], self._objects[0].probes[0, :3])
+        touch = transform(T_base_objects[0], self._tables[0].probes[0, :3])
         self.rollout(np.array([T_base_objects] * HISTORY), np.array([[touch, touch]]))
 
-    def turn_tool(self, R_base_tool: Float[np.ndarray, "3 3"]) -> None:
-        self.bodies = pack([*self._objects, tool_body(self._scene.tool, R_base_tool)])
+    @classmethod
+    def load(cls, name_or_path: Path | str, scene: Scene, device: str = "cpu") -> Self:
+        return cls(load_network(name_or_path, device), scene)
 
-    def rollout(self, T_base_history: History, p_base_tips: TipPaths) -> Rollouts:
-        """Where the objects go along each path. Safe to call from many threads."""
-        expected = (HISTORY, len(self._objects), 4, 4)
+    def turn_tool(self, R_base_tool: Float[np.ndarray, "3 3"]) -> None:
+        parts = Parts(self._objects, [(self._scene.tool, R_base_tool)], self._tables)
+        self.bodies, self._dynamics = parts.bodies, bind(self._network, parts)
+
+    def rollout(
+        self,
+        T_base_history: History,
+        p_base_tips: TipPaths,
+        p_base_earlier_tips: Float[np.ndarray, "2 3"] | None = None,
+    ) -> Rollouts:
+        """Where the objects go along each path. Safe to call from many threads.
+
+        The earlier tips go with the history's first two poses. Without them, the tool is taken to
+        have come the way that it sets out.
+        """
+        T_base_history, p_base_tips = np.asarray(T_base_history), np.asarray(p_base_tips)
+        states = self._states(T_base_history, p_base_tips, p_base_earlier_tips)
+        squeezes_m, errors = zip(
+            *(
+                self._dynamics.advance(states.take(slice(start, start + _BATCH)))
+                for start in range(0, len(p_base_tips), _BATCH)
+            ),
+            strict=True,
+        )
+        poses = states.T_base_objects[:, HISTORY - 1 :]
+        if errors[0] is None:
+            squeezed_m = np.empty((len(poses), poses.shape[1] - 1))
+            find_squeezes(self.bodies, states, make_scratch(poses.shape[2]), squeezed_m)
+            return Rollouts(p_base_tips, poses, squeezed_m)
+        sums = np.zeros((*poses.shape[:3], 2), np.float32)
+        np.cumsum(np.concatenate(errors), axis=1, out=sums[:, 1:])
+        return Rollouts(p_base_tips, poses, np.concatenate(squeezes_m), sums[..., 0], sums[..., 1])
+
+    def _states(self, history: History, tips: TipPaths, earlier: np.ndarray | None) -> States:
+        objects = len(self._objects)
+        expected = (HISTORY, objects, 4, 4)
         require(
-            T_base_history.shape == expected,
-            f"The history must have shape {expected}, not {T_base_history.shape}.",
+            history.shape == expected,
+            f"The history must have shape {expected}, not {history.shape}.",
         )
         require(
-            p_base_tips.ndim == 3 and p_base_tips.shape[1] > 0 and p_base_tips.shape[2] == 3,
-            f"The paths must have shape (paths, steps + 1, 3), not {p_base_tips.shape}.",
+            tips.ndim == 3 and tips.size and tips.shape[2] == 3,
+            f"The paths must have shape (paths, steps + 1, 3), not {tips.shape}.",
         )
+        if earlier is None:
+            first_move = tips[:, :2][:, -1:] - tips[:, :1]
+            earlier = tips[:, :1] - np.arange(HISTORY - 1, 0, -1)[:, None] * first_move
+        else:
+            shape = np.shape(earlier)
+            require(shape == (HISTORY - 1, 3), f"The earlier tips must be 2 x 3, not {shape}.")
         require(
-            np.isfinite(T_base_history).all() and np.isfinite(p_base_tips).all(),
-            "The history and the paths must be finite.",
+            all((np.abs(array) < _MAX_M).all() for array in (history, tips, earlier)),
+            "The history and the paths must be finite metres.",
         )
-        paths = len(p_base_tips)
-        times = HISTORY - 1 + p_base_tips.shape[1]
-        objects = expected[1]
+        paths, times = len(tips), HISTORY - 1 + tips.shape[1]
         states = States(
             np.empty((paths, times, objects, 4, 4), np.float32),
             np.empty((paths, times, 3), np.float32),
@@ -75,23 +124,6 @@ class ContactModel:
             np.full(paths, objects),
             np.full(paths, self._scene.table_z_m),
         )
-        states.T_base_objects[:, :HISTORY] = T_base_history
-        states.p_base_tips[:, HISTORY - 1 :] = p_base_tips
-        squeezes_m = np.empty((paths, times - HISTORY))
-        for start in range(0, paths, _BATCH):
-            part = slice(start, start + _BATCH)
-            self._advance(States(*(array[part] for array in states)), squeezes_m[part])
-        return Rollouts(p_base_tips, states.T_base_objects[:, HISTORY - 1 :], squeezes_m)
-
-    @torch.inference_mode()
-    def _advance(self, states: States, squeezes_m: np.ndarray) -> None:
-        poses = states.T_base_objects
-        scratch = make_scratch(poses.shape[2])
-        tokens = make_tokens(*states.body_of.shape)
-        for now in range(HISTORY - 1, poses.shape[1] - 1):
-            poses[:, now + 1] = poses[:, now]
-            rows, count = tokenise(self.bodies, states, now, scratch, tokens)
-            squeezes_m[:, now + 1 - HISTORY] = tokens.squeezes_m
-            if rows:
-                outputs = self._network(tokens, rows, count).cpu().numpy()
-                apply_outputs(self.bodies, states, now + 1, tokens, outputs)
+        states.T_base_objects[:, :HISTORY] = history
+        states.p_base_tips[:, : HISTORY - 1], states.p_base_tips[:, HISTORY - 1 :] = earlier, tips
+        return states

@@ -1,45 +1,74 @@
-"""Weights on disk."""
+"""The networks by name, and their weights on disk."""
 
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import TypeAdapter, ValidationError
 
 from mrogwm_core.devices import torch_device
-from mrogwm_core.dynamics.network import ContactNetwork, NetworkSize
+from mrogwm_core.dynamics.contact.dynamics import ContactDynamics
+from mrogwm_core.dynamics.contact.network import ContactNetwork, ContactSize
+from mrogwm_core.dynamics.states import Dynamics, Parts
+from mrogwm_core.dynamics.transformer.dynamics import TransformerDynamics
+from mrogwm_core.dynamics.transformer.network import Transformer
+from mrogwm_core.dynamics.transformer.size import TransformerSize
 from mrogwm_core.errors import InputError, require
 from mrogwm_core.resources import shipped
 from mrogwm_core.storage import Format
 from mrogwm_core.timing import MODEL_STEP_S
 
+Network = ContactNetwork | Transformer
+Size = ContactSize | TransformerSize
+
 _WEIGHTS = Format("mrogwm weights", 1)
+_SIZES: dict[str, type[Size]] = {"contact": ContactSize, "transformer": TransformerSize}
 
 
-def save_network(path: Path, network: ContactNetwork, card: dict[str, Any]) -> None:
+def make_network(size: Size) -> Network:
+    return ContactNetwork(size) if isinstance(size, ContactSize) else Transformer(size)
+
+
+def model_name(size: Size) -> str:
+    return next(name for name, kind in _SIZES.items() if isinstance(size, kind))
+
+
+def bind(network: Network, parts: Parts) -> Dynamics:
+    if isinstance(network, ContactNetwork):
+        return ContactDynamics(network, parts)
+    return TransformerDynamics(network, parts)
+
+
+def save_network(path: Path, network: Network, card: dict[str, Any]) -> None:
     arrays = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
+    size = network.size
     _WEIGHTS.write(
-        path, arrays, model="contact", size=asdict(network.size), dt_s=MODEL_STEP_S, card=card
+        path, arrays, model=model_name(size), size=asdict(size), dt_s=MODEL_STEP_S, card=card
     )
 
 
-def load_network(name_or_path: str, device: str = "cpu") -> ContactNetwork:
-    names = {"contact": shipped("models") / "contact.safetensors"}
-    path = names.get(name_or_path, Path(name_or_path).expanduser())
+def load_network(name_or_path: Path | str, device: str = "cpu") -> Network:
+    path = Path(name_or_path).expanduser()
+    if name_or_path in _SIZES:
+        path = shipped("models") / f"{name_or_path}.safetensors"
     require(
         path.is_file(),
         f"There is no weights file at {path.absolute()}. Give the path of one from `mrogwm train`, "
-        f"or the name of a shipped model ({', '.join(names)}).",
+        f"or the name of a shipped model ({', '.join(_SIZES)}).",
     )
     arrays, header = _WEIGHTS.read(path)
     require(
         header["dt_s"] == MODEL_STEP_S,
         f"{path} was trained on {header['dt_s']} s steps, but the planner uses {MODEL_STEP_S} s.",
     )
-    network = ContactNetwork(NetworkSize(**header["size"]))
     try:
+        network = make_network(TypeAdapter(_SIZES[header["model"]]).validate_python(header["size"]))
         network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
-    except RuntimeError as error:
-        raise InputError(f"{path} does not fit the contact network: {error}") from error
-    require(all(p.isfinite().all() for p in network.parameters()), f"{path} holds NaN weights.")
+        if isinstance(network, Transformer) and network.size.points == "anchors":
+            network.decoders = header["card"]["data"]["decoders"]
+    except (RuntimeError, KeyError, ValidationError) as error:
+        raise InputError(f"{path} does not fit any network of this release: {error!r}") from error
+    finite = all(tensor.isfinite().all() for tensor in network.state_dict().values())
+    require(finite, f"{path} holds NaN weights.")
     return network.to(torch_device(device)).eval()

@@ -8,7 +8,7 @@ import numpy as np
 
 from mrogwm_core.dynamics.model import History
 from mrogwm_core.errors import require
-from mrogwm_core.geometry.poses import Point, Pose
+from mrogwm_core.geometry.poses import Point, Points, Pose
 from mrogwm_core.geometry.tracks import PoseTrack
 from mrogwm_core.timing import CONTROL_PERIOD_S, HISTORY, MODEL_STEP_S
 
@@ -18,13 +18,14 @@ class Observation:
     time_s: float
     T_base_history: History
     T_base_tool: Pose
+    p_base_earlier_tips: Points  # at the history's first two times
     p_base_target: Point  # where the controller means the tip to be
 
 
 class Observer:
     def __init__(self) -> None:
         self.objects: defaultdict[str, PoseTrack] = defaultdict(PoseTrack)
-        self.T_base_tool: Pose | None = None
+        self.tool = PoseTrack()
         self._targets = PoseTrack()
 
     def observe_target(self, sent_s: float, T_base_target: Pose) -> None:
@@ -33,18 +34,17 @@ class Observer:
     def at(self, now_s: float, names: Sequence[str]) -> Observation:
         for name in names:
             require(self.objects[name], f"no pose of {name} has come")
-        T_base_tool = self.T_base_tool
-        require(T_base_tool is not None, "no pose of the arm has come")
-        assert T_base_tool is not None
+        require(self.tool, "no pose of the arm has come")
         # Counted from each object's last pose, so that a late one does not look like a stop.
-        history = [
+        tracks = [self.tool, *(self.objects[name] for name in names)]
+        history = np.array(
             [
-                track.at(min(now_s, track.latest_s) - back * MODEL_STEP_S)
-                for track in map(self.objects.__getitem__, names)
+                [track.at(min(now_s, track.latest_s) - back * MODEL_STEP_S) for track in tracks]
+                for back in reversed(range(HISTORY))
             ]
-            for back in reversed(range(HISTORY))
-        ]
-        T_base_target = T_base_tool
+        )
+        T_base_target = T_base_tool = history[-1, 0]
         if now_s - self._targets.latest_s < MODEL_STEP_S:
             T_base_target = self._targets.at(now_s)
-        return Observation(now_s, np.array(history), T_base_tool, T_base_target[:3, 3])
+        earlier = history[:-1, 0, :3, 3]
+        return Observation(now_s, history[:, 1:], T_base_tool, earlier, T_base_target[:3, 3])

@@ -10,9 +10,9 @@ from jaxtyping import Float
 from mrogwm_core.control.goals import PushGoal
 from mrogwm_core.control.paths import TimedPath, follow
 from mrogwm_core.control.workspace import Workspace
-from mrogwm_core.dynamics.model import ContactModel, History, Rollouts
-from mrogwm_core.dynamics.network import ContactNetwork
-from mrogwm_core.geometry.poses import Point
+from mrogwm_core.dynamics.model import History, Rollouts, WorldModel
+from mrogwm_core.dynamics.weights import Network
+from mrogwm_core.geometry.poses import Point, Points
 from mrogwm_core.planning.costs import Costs
 from mrogwm_core.planning.icem import optimise
 from mrogwm_core.planning.keypoints import KEYPOINTS, Keypoints, shift, walk
@@ -46,14 +46,14 @@ class _Start:
     """The world one model step on, where a new plan first makes a difference."""
 
     T_base_history: History
-    p_base_tip: Point
+    p_base_tips: Points  # at the history's times
     p_base_join: Point  # where the running plan will be when the new one takes effect
 
 
 class Planner:
     def __init__(
         self,
-        network: ContactNetwork,
+        network: Network,
         scene: Scene,
         workspace: Workspace,
         settings: PlannerSettings,
@@ -64,7 +64,7 @@ class Planner:
         self._settings = settings
         self._rng = np.random.default_rng(seed)
         self._workspace = workspace.above(scene.table_top_m)
-        self._model = ContactModel(network, scene)
+        self._model = WorldModel(network, scene)
         self._task: Pushing | None = None
         self._last: tuple[TimedPath, Keypoints] | None = None
 
@@ -114,16 +114,16 @@ class Planner:
                 else targets[-1]
             )
         tip = targets[round(MODEL_STEP_S / CONTROL_PERIOD_S)]
-        step = self._model.rollout(seen.T_base_history, np.array([[seen.T_base_tool[:3, 3], tip]]))
-        return _Start(
-            np.concatenate([seen.T_base_history[1:], step.T_base_objects[0, 1:]]), tip, targets[-1]
-        )
+        tips = np.array([*seen.p_base_earlier_tips, seen.T_base_tool[:3, 3], tip])
+        step = self._model.rollout(seen.T_base_history, tips[None, -2:], tips[:-2])
+        history = np.concatenate([seen.T_base_history[1:], step.T_base_objects[0, 1:]])
+        return _Start(history, tips[1:], targets[-1])
 
     def _roll_out(self, start: _Start, keypoints: Keypoints) -> Rollouts:
         tips = np.insert(
-            walk(start.p_base_join, keypoints, _DISTANCES_M), 0, start.p_base_tip, axis=1
+            walk(start.p_base_join, keypoints, _DISTANCES_M), 0, start.p_base_tips[-1], axis=1
         )
-        return self._model.rollout(start.T_base_history, tips)
+        return self._model.rollout(start.T_base_history, tips, start.p_base_tips[:-1])
 
     def _shifted_elites(self, now_s: float) -> list[Keypoints]:
         if self._last is None:

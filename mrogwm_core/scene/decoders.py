@@ -1,6 +1,5 @@
 """Decoders, which turn each anchor into five view-independent 2D Gaussians."""
 
-import hashlib
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +10,7 @@ from torch.nn.functional import normalize
 from mrogwm_core.resources import shipped
 from mrogwm_core.scene.anchors import GAUSSIANS_PER_ANCHOR, LATENTS, Anchors
 from mrogwm_core.scene.rendering.discs import Discs
-from mrogwm_core.storage import Format
+from mrogwm_core.storage import Format, fingerprint
 
 _DECODERS = Format("mrogwm decoders", 1)
 
@@ -48,8 +47,7 @@ class ShapeDecoders(nn.Module):
         )
 
     def fingerprint(self) -> str:
-        data = b"".join(tensor.cpu().numpy().tobytes() for tensor in self.state_dict().values())
-        return hashlib.sha256(data).hexdigest()[:16]
+        return fingerprint(tensor.cpu().numpy() for tensor in self.state_dict().values())
 
 
 def decode(anchors: Anchors, shape: ShapeDecoders, colour: nn.Module) -> Discs:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from mrogwm_core.dynamics.model import ContactModel
-from mrogwm_core.dynamics.network import ContactNetwork
+from mrogwm_core.dynamics.model import WorldModel
+from mrogwm_core.dynamics.weights import Network
 from mrogwm_core.geometry.poses import Points, Pose, invert, make_pose, transform
 from mrogwm_core.geometry.tracks import PoseTrack, between
 from mrogwm_core.scene.model import Scene
@@ -39,13 +39,13 @@ class _Object:
 class Tracker:
     def __init__(
         self,
-        network: ContactNetwork,
+        network: Network,
         scene: Scene,
         labels: Mapping[str, int],
         earlier: "Tracker | None" = None,
     ) -> None:
         """Objects start where they were scanned, unless the scene refines the earlier one's."""
-        self._model, self._table_z_m = ContactModel(network, scene), scene.table_z_m
+        self._model, self._table_z_m = WorldModel(network, scene), scene.table_z_m
         self._objects: dict[str, _Object] = {}
         for name, model in scene.objects.items():
             surface = model.surface()[0]
@@ -59,7 +59,7 @@ class Tracker:
                 else _Object(labels[name], few, pose, pose)
             )
         self._last: tuple[float, Pose | None] | None = None
-        self._R_base_tool = np.zeros((3, 3))
+        self._R_base_tool, self._tool = np.zeros((3, 3)), PoseTrack()
         align(self._model.bodies, 0, np.ones((1, 6)), np.eye(4))  # compiles it, before time matters
 
     @property
@@ -77,6 +77,8 @@ class Tracker:
         priors = self._predict(time_s, T_base_tool)
         labelled = [np.flatnonzero(view.labels > 0) for view in views]
         self._last = time_s, T_base_tool
+        if T_base_tool is not None:
+            self._tool.add(time_s, T_base_tool)
         for body, (thing, prior) in enumerate(zip(self._objects.values(), priors, strict=True)):
             measured = self._measure(thing.label, views, labelled)
             found = (
@@ -106,6 +108,7 @@ class Tracker:
             return poses
         (last_s, T_base_last), tips = self._last, np.full((2, 3), 100.0)  # a tool that is far away
         steps = min((time_s - last_s) / MODEL_STEP_S, 5)
+        times_s, earlier_tips = last_s - MODEL_STEP_S * np.arange(HISTORY)[::-1], None
         if T_base_tool is not None and T_base_last is not None:
             if np.abs(T_base_tool[:3, :3] - self._R_base_tool).max() > 0.05:
                 self._R_base_tool = T_base_tool[:3, :3]
@@ -113,11 +116,12 @@ class Tracker:
             # The tip's measured move, at the same speed for a whole number of the model's steps.
             shares = np.arange(np.ceil(steps) + 1)[:, None] / steps
             tips = T_base_last[:3, 3] + shares * (T_base_tool - T_base_last)[:3, 3]
-        times_s = last_s - MODEL_STEP_S * np.arange(HISTORY)[::-1]
+            earlier_tips = np.array([self._tool.at(t)[:3, 3] for t in times_s[:-1]])
         history = np.array(
             [[thing.track.at(t) for thing in self._objects.values()] for t in times_s]
         )
-        after = self._model.rollout(history, tips[None]).T_base_objects[0, -1].astype(float)
+        rollouts = self._model.rollout(history, tips[None], earlier_tips)
+        after = rollouts.T_base_objects[0, -1].astype(float)
         return [
             between(a, b, min(steps / (len(tips) - 1), 1.0))
             for a, b in zip(poses, after, strict=True)

@@ -1,5 +1,6 @@
 """Replans at 2 Hz for the goal that the controller's status names."""
 
+import math
 import time
 from functools import partial
 
@@ -12,8 +13,8 @@ from std_msgs.msg import UInt8MultiArray
 from mrogwm_core.control.controller import State
 from mrogwm_core.control.goals import PushGoal
 from mrogwm_core.devices import use_one_thread
-from mrogwm_core.dynamics.network import ContactNetwork
-from mrogwm_core.dynamics.weights import load_network
+from mrogwm_core.dynamics.transformer.network import Transformer
+from mrogwm_core.dynamics.weights import Network, load_network
 from mrogwm_core.errors import InputError
 from mrogwm_core.geometry.poses import Pose, make_pose
 from mrogwm_core.planning.observer import Observer
@@ -31,7 +32,7 @@ class PlannerNode(ReportingNode):
         super().__init__("planner")
         use_one_thread()
         self._observer, self._was_ready = Observer(), False
-        self._network: ContactNetwork | None = None
+        self._network: Network | None = None
         self._scene: Scene | None = None
         self._planner: Planner | None = None
         self._goal: PushGoal | None = None
@@ -40,7 +41,7 @@ class PlannerNode(ReportingNode):
         self._futures: dict[str, Publisher] = {}
         self.listen(UInt8MultiArray, topics.SCENE_MODEL, self._on_scene, qos.LATCHED)
         self.listen(DiagnosticStatus, topics.STATUS, self._on_status, qos.LATCHED)
-        self.listen_to_poses(topics.ARM_POSE, self._on_arm)
+        self.listen_to_poses(topics.ARM_POSE, self._observer.tool.add, _QUEUE)
         self.listen_to_poses(topics.TARGET_POSE, self._observer.observe_target, _QUEUE)
         self._timer = self.create_timer(REPLAN_PERIOD_S, self._tick)
 
@@ -50,7 +51,8 @@ class PlannerNode(ReportingNode):
         elif self._goal:
             try:
                 seen = self._observer.at(self.now_s(), self._planner.names)
-                self._publish(self._planner.plan(seen, self._goal, PLAN_BUDGET_S), seen.T_base_tool)
+                budget_s = math.inf if self.settings.pause_clock else PLAN_BUDGET_S
+                self._publish(self._planner.plan(seen, self._goal, budget_s), seen.T_base_tool)
             except InputError as error:  # the controller holds once the last plan expires
                 self.get_logger().error(f"Cannot plan: {error}", throttle_duration_sec=5.0)
 
@@ -72,6 +74,11 @@ class PlannerNode(ReportingNode):
             self.report(State.FAILED, str(error))
             return
         self.get_logger().info(f"Ready after {time.perf_counter() - started_s:.1f} s.")
+        if isinstance(self._network, Transformer) and not settings.pause_clock:
+            self.get_logger().warning(
+                "The transformer's plans may expire before they are made. "
+                "In simulation, set pause_clock:=true."
+            )
         self._planner, self._was_ready = planner, True
         self.report(State.IDLE)
 
@@ -91,9 +98,6 @@ class PlannerNode(ReportingNode):
                 self._futures[name].publish(
                     messages.to_path(header, path.times_s[1:], T_base_object)
                 )
-
-    def _on_arm(self, _: float, T_base_tool: Pose) -> None:
-        self._observer.T_base_tool = T_base_tool
 
     def _on_object(self, name: str, time_s: float, T_base_object: Pose) -> None:
         self._observer.objects[name].add(time_s, T_base_object)

@@ -17,7 +17,7 @@ from mrogwm_core.control.controller import State, Status
 from mrogwm_core.errors import require
 from mrogwm_core.geometry.poses import Pose
 from mrogwm_core.scene.views import View, default_name
-from mrogwm_core.timing import CONTROL_PERIOD_S
+from mrogwm_core.timing import CONTROL_PERIOD_S, REPLAN_PERIOD_S
 from mrogwm_ros import messages, qos, topics
 from mrogwm_ros.cameras import IMAGE_TOPICS
 from mrogwm_ros.nodes.base import BaseNode
@@ -29,6 +29,7 @@ from mrogwm_sim.world import TOOL
 
 _WATCHED_TICKS, _OTHER_TICKS = 2, 10  # between images
 _MAX_CATCH_UP = 20  # steps
+_LONGEST_PAUSE_S = 600.0
 
 
 class SimBridgeNode(BaseNode):
@@ -86,12 +87,13 @@ class SimBridgeNode(BaseNode):
             topics.TARGET_POSE, lambda _, T_base_target: self._targets.append(T_base_target), 2
         )
         self.listen(DiagnosticStatus, topics.STATUS, self._on_status, qos.LATCHED)
-        if self._recorder:
+        if self._recorder or settings.pause_clock:
             self.listen(navigation.Path, topics.PATH, self._on_path, qos.RELIABLE)
         self._started_s = time.monotonic()
         self._steps = 0
         self._skipped = 0
         self._ticks = 0
+        self._plan_due_s = self._heard_s = 0.0
         self.create_timer(
             CONTROL_PERIOD_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME)
         )
@@ -113,8 +115,11 @@ class SimBridgeNode(BaseNode):
             - self._steps
             - self._skipped
         )
-        self._skipped += max(due - _MAX_CATCH_UP, 0)  # this process was suspended
-        for _ in range(min(due, _MAX_CATCH_UP)):
+        steps = min(due, self._steps_allowed())
+        self._skipped += due - steps
+        if self.settings.pause_clock and not steps:
+            return
+        for _ in range(steps):
             self._world.step(self._targets.popleft() if self._targets else None)
             self._steps += 1
             if self._recorder and self._status.state == State.PUSHING:
@@ -128,6 +133,14 @@ class SimBridgeNode(BaseNode):
         if self._ticks % (_WATCHED_TICKS if watched else _OTHER_TICKS) == 0:
             for name, view in zip(self._cameras, self._rig.look(), strict=False):
                 self._publish_view(now_s, name, view)
+
+    def _steps_allowed(self) -> int:
+        if not self.settings.pause_clock:
+            return _MAX_CATCH_UP  # more are due only if this process was suspended
+        waits = self._status.state == State.PUSHING and self.now_s() > self._plan_due_s
+        # Past the longest pause, time runs on, so that the controller finds the planner gone.
+        paused = waits and time.monotonic() - self._heard_s < _LONGEST_PAUSE_S
+        return 0 if paused else 1
 
     def _publish_state(self, now_s: float) -> None:
         world, header = self._world, self.header(now_s)
@@ -152,7 +165,9 @@ class SimBridgeNode(BaseNode):
             publisher.publish(message)
 
     def _on_status(self, message: DiagnosticStatus) -> None:
-        self._status = messages.from_status(message)
+        before, self._status = self._status, messages.from_status(message)
+        if (before.state, before.goal) != (self._status.state, self._status.goal):
+            self._expect_plan(self.now_s())
         # Were another arm here, the demo's goal could move it.
         alone = self.count_publishers(self.resolve_topic_name(topics.ARM_POSE)) == 1
         if self._status.state == State.IDLE and alone and self._goals and self._goal_xy:
@@ -165,7 +180,12 @@ class SimBridgeNode(BaseNode):
             )
 
     def _on_path(self, message: navigation.Path) -> None:
-        self._p_base_path = messages.from_path(message, self.settings.base_frame).p_base_tips
+        path = messages.from_path(message, self.settings.base_frame)
+        self._p_base_path = path.p_base_tips
+        self._expect_plan(path.stamp_s + REPLAN_PERIOD_S)
+
+    def _expect_plan(self, time_s: float) -> None:
+        self._plan_due_s, self._heard_s = time_s + CONTROL_PERIOD_S / 2, time.monotonic()
 
 
 NODE = SimBridgeNode

@@ -5,84 +5,103 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+from scipy.stats import spearmanr
 
-from mrogwm_core.dynamics.model import ContactModel
+from mrogwm_core.dynamics.model import WorldModel
+from mrogwm_core.dynamics.scores import HORIZONS, LONGEST, errors, moving
 from mrogwm_core.dynamics.weights import load_network
 from mrogwm_core.errors import require
 from mrogwm_core.geometry.poses import Poses, displacement, make_pose
+from mrogwm_core.geometry.tracks import between
+from mrogwm_core.scene.reconstruction import UnseenObjectError
 from mrogwm_core.timing import HISTORY, MODEL_STEP_S
-from mrogwm_sim.benchmark import Benchmark
-from mrogwm_sim.capture import scan
+from mrogwm_sim.benchmark import Benchmark, Layout
+from mrogwm_sim.capture import ScanSetup, scan
 from mrogwm_sim.evaluation.mujoco_peer import MujocoPeer
 from mrogwm_sim.random_pushes import record_pushes
+from mrogwm_sim.sensors import POSE_LAG_S, jittered
 from mrogwm_sim.workers import run_jobs
 from mrogwm_sim.world import PARKED_M
 
-_STEPS = np.array([2, 12])
+_STEPS = np.array([*HORIZONS.values()])
 _TRAJECTORIES, _STRIDE = 3, 4
-Chunks = dict[str, Float[np.ndarray, "objects horizons 4 4"]]  # per predictor, and the truth
+_PREDICTORS = ("model", "static", "constant_velocity", "mujoco")
+Chunks = dict[str, Float[np.ndarray, "objects horizons ..."]]
 
 
 @dataclass(frozen=True)
 class PredictionEvaluation:
     benchmark: Benchmark
     model: str
+    setup: ScanSetup = ScanSetup()
 
     def run(self, scenes: int, workers: int) -> dict[str, Any]:
         load_network(self.model)  # refuses bad weights before any worker starts
         results = list(run_jobs(self._run_scene, range(scenes), workers, "Scenes"))
         parts = [chunks for chunks, _ in results if chunks]
         require(parts, "No trajectory lasted 2.4 s. Use more scenes.")
-        poses = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        truth = poses.pop("truth")
         report: dict[str, Any] = {
-            f"{steps * MODEL_STEP_S:.1f}": {
-                name: _errors(predicted[:, i], truth[:, i], poses["static"][:, i])
-                for name, predicted in poses.items()
-            }
-            for i, steps in enumerate(_STEPS)
-        }
-        return {
-            **report,
             "moving_step_share": float(np.concatenate([moved for _, moved in results]).mean()),
+            "scenes_scored": len(parts),
+            "uncertainty": {},
         }
+        for i, horizon in enumerate(HORIZONS):
+            at = {name: np.concatenate([part[name][:, i] for part in parts]) for name in parts[0]}
+            report[horizon] = {n: errors(at[n], at["truth"], at["start"]) for n in _PREDICTORS}
+            if "uncertainty_m" in at:
+                report["uncertainty"][horizon] = _calibration(at)
+        return report
 
     def _run_scene(self, index: int) -> tuple[Chunks, list[bool]]:
         layout, rng = self.benchmark.layout(index), self.benchmark.trajectory_rng(index)
-        histories, paths, futures, moved = [], [], [], []
+        windows, moved = [], []
         for _ in range(_TRAJECTORIES):
             frames = record_pushes(layout.world(PARKED_M), layout.T_base_objects, rng)
             poses, tips, targets = map(np.array, zip(*frames, strict=True))
-            moved += list(
-                displacement(poses[HISTORY - 1 : -1], poses[HISTORY:])[0].max(axis=1) > 0.001
-            )
-            for now in range(HISTORY - 1, len(frames) - _STEPS[-1], _STRIDE):
-                histories.append(poses[now + 1 - HISTORY : now + 1])
-                paths.append(np.vstack([tips[now], targets[now + 1 : now + 1 + _STEPS[-1]]]))
-                futures.append(poses[now + _STEPS])
-        if not paths:
+            shifts_m, _ = displacement(poses[HISTORY - 1 : -1], poses[HISTORY:])
+            moved += list(shifts_m.max(axis=1) > 0.001)
+            seen = _as_estimated(poses, rng) if self.benchmark.field else poses
+            for now in range(HISTORY - 1, len(frames) - LONGEST, _STRIDE):
+                past, future = slice(now + 1 - HISTORY, now + 1), slice(now + 1, now + 1 + LONGEST)
+                path = np.vstack([tips[past], targets[future]])
+                windows.append((seen[past], path, poses[[now] * len(_STEPS)], poses[now + _STEPS]))
+        if not windows:
             return {}, moved
-        model = ContactModel(load_network(self.model), scan(layout.shapes, layout.T_base_objects))
-        history = np.array(histories)
+        histories, paths, start, truth = map(np.array, zip(*windows, strict=True))
+        try:
+            chunks = {"start": start, "truth": truth, **self._predict(layout, histories, paths)}
+        except UnseenObjectError:  # two cameras can miss a small object behind a large one
+            return {}, moved
+        return {name: np.concatenate(a.swapaxes(1, 2)) for name, a in chunks.items()}, moved
+
+    def _predict(self, layout: Layout, histories: Poses, paths: np.ndarray) -> Chunks:
+        scene = scan(layout.shapes, layout.T_base_objects, self.benchmark.conditions, self.setup)
+        model, (earlier, ahead) = (
+            WorldModel.load(self.model, scene),
+            np.hsplit(paths, [HISTORY - 1]),
+        )
+        rollouts = list(map(model.rollout, histories, ahead[:, None], earlier))
+        before, now = histories[:, -2], histories[:, -1]
+        peer = MujocoPeer(layout.world(PARKED_M), 1)
         chunks = {
-            "truth": np.array(futures),
-            "model": np.array(
-                [
-                    model.rollout(h, p[None]).T_base_objects[0, _STEPS]
-                    for h, p in zip(histories, paths, strict=True)
-                ]
-            ),
-            "static": history[:, [-1] * len(_STEPS)],
-            "constant_velocity": np.stack(
-                [_continued(history[:, -2], history[:, -1], n) for n in _STEPS], axis=1
-            ),
-            "mujoco": MujocoPeer(layout.world(PARKED_M), 1).rollout(history, np.array(paths))[
-                :, _STEPS - 1
-            ],
+            "model": np.array([rollout.T_base_objects[0, _STEPS] for rollout in rollouts]),
+            "static": np.stack([now] * len(_STEPS), axis=1),
+            "constant_velocity": np.stack([_continued(before, now, n) for n in _STEPS], axis=1),
+            "mujoco": peer.rollout(histories, ahead)[:, _STEPS - 1],
         }
-        return {
-            name: a.swapaxes(1, 2).reshape(-1, len(_STEPS), 4, 4) for name, a in chunks.items()
-        }, moved
+        if doubts := [r.uncertainty_m[0, _STEPS] for r in rollouts if r.uncertainty_m is not None]:
+            chunks["uncertainty_m"] = np.array(doubts)
+        return chunks
+
+
+def _as_estimated(
+    poses: Float[np.ndarray, "frames objects 4 4"], rng: np.random.Generator
+) -> Poses:
+    late = [
+        [between(now, before, POSE_LAG_S / MODEL_STEP_S) for now, before in zip(*pair, strict=True)]
+        for pair in zip(poses, [poses[0], *poses], strict=False)
+    ]
+    return jittered(np.array(late), rng)
 
 
 def _continued(before: Poses, now: Poses, steps: int) -> Poses:
@@ -90,15 +109,15 @@ def _continued(before: Poses, now: Poses, steps: int) -> Poses:
     return make_pose(turn @ now[..., :3, :3], now[..., :3, 3] + steps * (now - before)[..., :3, 3])
 
 
-def _errors(predicted: Poses, truth: Poses, start: Poses) -> dict[str, float | None]:
-    shift_m, turn_rad = displacement(start, truth)
-    moving = (shift_m > 0.005) | (turn_rad > np.radians(5))
-    require(moving.any(), "Nothing moved. Use more scenes.")
-    miss_m, miss_rad = displacement(predicted, truth)
+def _calibration(at: dict[str, np.ndarray]) -> dict[str, Any]:
+    """Over moving objects only, since knowing what rests is easy."""
+    moves = moving(at["start"], at["truth"])
+    misses_m, doubts_m = (
+        displacement(at["model"], at["truth"])[0][moves],
+        at["uncertainty_m"][moves],
+    )
+    quarters = np.array_split(misses_m[np.argsort(doubts_m)], min(4, len(misses_m)))
     return {
-        "pos_median": float(np.median(miss_m[moving])),
-        "pos_mean": float(miss_m[moving].mean()),
-        "rot_median_deg": float(np.degrees(np.median(miss_rad[moving]))),
-        "rot_mean_deg": float(np.degrees(miss_rad[moving].mean())),
-        "resting_drift_mean": None if moving.all() else float(miss_m[~moving].mean()),
+        "rank_correlation": float(spearmanr(doubts_m, misses_m).statistic),
+        "pos_median_by_quarter": [float(np.median(quarter)) for quarter in quarters],
     }

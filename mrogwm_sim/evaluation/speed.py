@@ -10,7 +10,7 @@ import numpy as np
 from tqdm import trange
 
 from mrogwm_core.devices import use_one_thread
-from mrogwm_core.dynamics.model import ContactModel, TipPaths
+from mrogwm_core.dynamics.model import TipPaths, WorldModel
 from mrogwm_core.dynamics.weights import load_network
 from mrogwm_core.geometry.poses import displacement
 from mrogwm_core.timing import HISTORY, HORIZON
@@ -32,7 +32,7 @@ def bench_rollouts(
             tips = _random_paths(layout, paths, benchmark.trajectory_rng(index))
             histories = np.tile(layout.T_base_objects, (paths, HISTORY, 1, 1, 1))
             scene = scan(layout.shapes, layout.T_base_objects)
-            tables_s, model = _timed(ContactModel, network, scene)
+            tables_s, model = _timed(WorldModel, network, scene)
             peer = MujocoPeer(layout.world(PARKED_M), threads)
             rollout = partial(model.rollout, histories[0])
             shares = np.array_split(tips, threads)

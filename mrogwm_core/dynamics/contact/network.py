@@ -1,20 +1,30 @@
-"""The `contact` network: contacts read both of their bodies, and are summed into their own."""
+"""The `contact` network: contacts read both of their bodies, and their own attends to them."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
-from mrogwm_core.dynamics.features import BODY_FEATURES, TOKEN_FEATURES, Tokens
+from mrogwm_core.dynamics.contact.features import BODY_FEATURES, TOKEN_FEATURES
+
+_HEADS = 4
 
 
 @dataclass(frozen=True)
-class NetworkSize:
+class ContactSize:
     body_width: int = 128
     token_width: int = 48
     rounds: int = 3
+
+
+class Inputs(NamedTuple):
+    rows: Float[Tensor, "rows features"]
+    tokens: Float[Tensor, "tokens features"]
+    owners: Int[Tensor, "tokens"]
+    others: Int[Tensor, "tokens"]
 
 
 class _Round(nn.Module):
@@ -23,6 +33,7 @@ class _Round(nn.Module):
         self.token = nn.Linear(token_width, token_width)
         self.own = nn.Linear(body_width, token_width, bias=False)
         self.other = nn.Linear(body_width, token_width, bias=False)
+        self.logits = nn.Linear(token_width, _HEADS)
         self.mix = nn.Linear(body_width + token_width, body_width)
         self.update = nn.Linear(body_width, body_width)
 
@@ -37,16 +48,18 @@ class _Round(nn.Module):
         heard += self.own(bodies).index_select(0, owners)
         heard += self.other(bodies).index_select(0, others)
         heard = silu(heard)
-        pooled = heard.new_zeros(len(bodies), heard.shape[1]).index_add_(
-            0, owners, heard, alpha=0.5
-        )
-        return bodies + self.update(
-            silu(self.mix(torch.cat([bodies, pooled], dim=1)))
-        ), tokens + heard
+        # A softmax with one more term, of weight 1, by which a body can heed none of its contacts.
+        weights = self.logits(heard).clamp(-10, 10).exp()
+        totals = weights.new_ones(len(bodies), _HEADS).index_add_(0, owners, weights)
+        shares = 2 * weights / totals.index_select(0, owners)
+        weighted = (heard.unflatten(1, (_HEADS, -1)) * shares[..., None]).flatten(1)
+        pooled = weighted.new_zeros(len(bodies), heard.shape[1]).index_add_(0, owners, weighted)
+        change = self.update(silu(self.mix(torch.cat([bodies, pooled], dim=1))))
+        return bodies + change, tokens + heard
 
 
 class ContactNetwork(nn.Module):
-    def __init__(self, size: NetworkSize) -> None:
+    def __init__(self, size: ContactSize) -> None:
         super().__init__()
         self.size = size
         self.body = nn.Linear(BODY_FEATURES, size.body_width)
@@ -54,22 +67,13 @@ class ContactNetwork(nn.Module):
         self.rounds = nn.ModuleList(
             _Round(size.body_width, size.token_width) for _ in range(size.rounds)
         )
-        self.head = nn.Linear(size.body_width, 6)
+        self.head = nn.Linear(size.body_width, 8)
         nn.init.zeros_(self.head.weight)  # untrained, it predicts rest
         nn.init.zeros_(self.head.bias)
 
-    def forward(self, batch: Tokens, rows: int, count: int) -> Float[Tensor, "rows 6"]:
-        """Each row's shift and turn, from the first `rows` rows and `count` tokens."""
-        device = self.head.weight.device
-        bodies, tokens, owners, others = (
-            torch.from_numpy(array).to(device)
-            for array in (
-                batch.rows[:rows],
-                batch.tokens[:count],
-                batch.owners[:count],
-                batch.others[:count],
-            )
-        )
+    def forward(self, inputs: Inputs) -> Float[Tensor, "rows 8"]:
+        """Each row's shift and turn, and the logarithms of their expected errors."""
+        bodies, tokens, owners, others = inputs
         bodies, tokens = silu(self.body(bodies)), silu(self.token(tokens))
         for exchange in self.rounds:
             bodies, tokens = exchange(bodies, tokens, owners, others)

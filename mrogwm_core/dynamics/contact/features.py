@@ -19,9 +19,10 @@ from mrogwm_core.dynamics.contacts import (
     RESTING,
     TOOL,
     Scratch,
-    find_contacts,
+    find_step_contacts,
     squeeze_m,
 )
+from mrogwm_core.dynamics.states import States
 from mrogwm_core.geometry.poses import Pose
 from mrogwm_core.geometry.vectors import (
     Vec,
@@ -55,19 +56,9 @@ def _ring(count: int, z: float) -> list[Vec]:
 _SUPPORT_DIRECTIONS = np.array(
     [(0.0, 0.0, -1.0), *_ring(8, -5.0), *_ring(6, -1.3), (0.0, 0.0, 1.0)]
 )
-TOKEN_FEATURES = 33
-_OWN_FEATURES = 32 + 3 * len(_SUPPORT_DIRECTIONS)
+TOKEN_FEATURES = 39
+_OWN_FEATURES = 38 + 3 * len(_SUPPORT_DIRECTIONS)
 BODY_FEATURES = _OWN_FEATURES + TOKEN_FEATURES  # with the first of its tool contacts
-
-
-class States(NamedTuple):
-    """A batch of independent situations, each with room for its future."""
-
-    T_base_objects: Float[np.ndarray, "states times objects 4 4"]
-    p_base_tips: Float[np.ndarray, "states times 3"]
-    body_of: Int[np.ndarray, "states objects"]  # index into Bodies, or -1 for an empty place
-    tool_of: Int[np.ndarray, "states"]
-    table_z_m: Float[np.ndarray, "states"]
 
 
 class Tokens(NamedTuple):
@@ -202,7 +193,7 @@ def _describe_contact(
     c: int,
     side: int,
     frame: Vec,
-    move_base: Vec,
+    moves_base: tuple[Vec, Vec],  # the tool's next and last
     gyration_m2: float,
     table_z_m: float,
 ) -> None:
@@ -210,7 +201,9 @@ def _describe_contact(
     point, gap_m = vec(contact, POINT), contact[GAP]
     lever = _into(frame, sub(point, vec(scratch.centroids[own], 0)))
     normal = scale(_into(frame, vec(contact, NORMAL)), 1.0 - 2 * side)
-    push = _into(frame, move_base if other == TOOL else _last_move(scratch, other, point))
+    last_push = _into(frame, moves_base[1] if other == TOOL else _last_move(scratch, other, point))
+    push = _into(frame, moves_base[0]) if other == TOOL else last_push
+    own_move = _into(frame, _last_move(scratch, own, point))
     far_lever = (0.0, 0.0, 0.0) if other == TOOL else sub(point, vec(scratch.centroids[other], 0))
     approach_m, torque = dot(push, normal), cross(lever, normal)
     depth_m = max(approach_m - gap_m, 0.0)
@@ -219,7 +212,7 @@ def _describe_contact(
     at = put(token, at, torque, 2 / _LEVER_M)
     at = put(token, at, _into(frame, far_lever), 1 / _LEVER_M)
     at = _put_soft(token, at, push, 1.5 / SHIFT_UNIT_M)
-    at = _put_soft(token, at, _into(frame, _last_move(scratch, own, point)), 1.5 / SHIFT_UNIT_M)
+    at = _put_soft(token, at, own_move, 1.5 / SHIFT_UNIT_M)
     at = _put_soft(token, at, (gap_m, contact[END_GAP], depth_m), 1 / 0.004)
     kind = 1.0 if other == TOOL else -1.0
     at = _put_soft(token, at, (approach_m / 0.005, (point[2] - table_z_m) / 0.03, kind), 1.0)
@@ -227,12 +220,22 @@ def _describe_contact(
     arm = torque[2] / gyration_m2
     slide_m = depth_m / (max(1 - normal[2] ** 2, 0.1) + torque[2] * arm)
     at = _put_planar(token, at, scale((normal[0], normal[1], arm), slide_m))
-    x, y, _ = scale(push, min(depth_m / max(approach_m, 1e-4), 1.0))
-    spin = (lever[0] * y - lever[1] * x) / (gyration_m2 + lever[0] ** 2 + lever[1] ** 2)
-    at = _put_planar(token, at, (x + spin * lever[1], y - spin * lever[0], spin))
+    carried = scale(push, min(depth_m / max(approach_m, 1e-4), 1.0))
+    at = _put_planar(token, at, _sticking(lever, carried, gyration_m2))
+    # How the last step bore that out tells what the scan cannot: friction, mass and its own errors.
+    at = _put_planar(token, at, _sticking(lever, own_move, gyration_m2))
+    slip = sub(last_push, own_move)
+    at = _put_soft(token, at, (3 * dot(slip, normal), cross(normal, slip)[2], slip[2]), 1 / 0.003)
     _put_soft(
         token, at, (gap_m / 0.001, cross(normal, push)[2] / 0.005, norm(lever) / _LEVER_M), 1.0
     )
+
+
+@compiled
+def _sticking(lever: Vec, point_move: Vec, gyration_m2: float) -> Vec:
+    x, y, _ = point_move
+    spin = (lever[0] * y - lever[1] * x) / (gyration_m2 + lever[0] ** 2 + lever[1] ** 2)
+    return x + spin * lever[1], y - spin * lever[0], spin
 
 
 @compiled
@@ -249,10 +252,10 @@ def tokenise(
     rows = tokens = 0
     for n in range(len(states.body_of)):
         poses, body_of, table_z_m = states.T_base_objects[n], states.body_of[n], states.table_z_m[n]
-        tip = vec(states.p_base_tips[n, now], 0)
-        step = sub(vec(states.p_base_tips[n, now + 1], 0), tip)
-        tool = states.tool_of[n]
-        count = find_contacts(bodies, body_of, poses[now - 1], poses[now], tool, tip, step, scratch)
+        count, tip, step = find_step_contacts(bodies, states, n, now, scratch)
+        tips = states.p_base_tips[n]
+        last_step = sub(tip, vec(tips[now - 1], 0))
+        step_before = sub(vec(tips[now - 1], 0), vec(tips[now - 2], 0))
         frame = _frame(scratch, tip, step)
         out.squeezes_m[n] = squeeze_m(scratch, count, step)
         for a, hops in enumerate(scratch.hops):
@@ -269,7 +272,8 @@ def tokenise(
                 poses[now - 2, a], poses[now - 1, a], vec(bodies.centroids[body], 0)
             )
             at = _put_motion(row, at, frame, shift, turn)
-            at = _put_soft(row, at, _into(frame, step), 1.5 / SHIFT_UNIT_M)
+            for tool_move in (step, last_step, step_before):
+                at = _put_soft(row, at, _into(frame, tool_move), 1.5 / SHIFT_UNIT_M)
             at = _put_soft(row, at, _into(frame, sub(tip, vec(scratch.centroids[a], 0))), 1 / 0.06)
             gyration_m2 = _describe_shape(row, at, bodies, body, poses[now, a], frame, table_z_m)
             first = tokens
@@ -283,7 +287,7 @@ def tokenise(
                             c,
                             side,
                             frame,
-                            step,
+                            (step, last_step),
                             gyration_m2,
                             table_z_m,
                         )
@@ -298,9 +302,14 @@ def tokenise(
 
 @compiled
 def apply_outputs(
-    bodies: Bodies, states: States, then: int, tokens: Tokens, outputs: Float[np.ndarray, "rows 6"]
+    bodies: Bodies,
+    states: States,
+    then: int,
+    tokens: Tokens,
+    outputs: Float[np.ndarray, "rows 8"],
+    errors: Float[np.ndarray, "states objects 2"],
 ) -> None:
-    """Move each row's object, in the poses of time `then`."""
+    """Move each row's object in the poses of time `then`, and note its expected errors."""
     for row, output in enumerate(outputs):
         n = tokens.places[row, 0]
         a = tokens.places[row, 1]
@@ -309,6 +318,8 @@ def apply_outputs(
         turn = scale(_out_of(frame, vec(output, 3)), frame[2] * TURN_UNIT_RAD)
         centroid = vec(bodies.centroids[states.body_of[n, a]], 0)
         move(states.T_base_objects[n, then, a], centroid, shift, turn)
+        errors[n, a, 0] = SHIFT_UNIT_M * math.exp(output[6])
+        errors[n, a, 1] = TURN_UNIT_RAD * math.exp(output[7])
 
 
 @compiled

@@ -1,0 +1,1 @@
+"""The default world model, which looks only at the Gaussians near a contact."""
