@@ -50,7 +50,7 @@ _PRESETS = {
     "contact": {"small": _CONTACT},
     "transformer": {
         "small": TrainingSettings(
-            SMALL, 6_000, 16, 4, 2e-3, 0.01, 0.99, 0.05, "cosine", 1, 200, 200
+            SMALL, 4_800, 16, 4, 2e-3, 0.01, 0.99, 0.05, "cosine", 1, 200, 200
         ),
         "paper": TrainingSettings(
             PAPER, 60_000, 30, 1, 4.4e-4, 0.01, 0.999, 0.05, "cosine", 1, 100, 100
