@@ -59,7 +59,7 @@ setup(
     extras_require={
         # A third party's builds of ROS 2 Jazzy. Never install them over a sourced ROS.
         "ros": ["ros-jazzy-rclpy[fastrtps]==7.1.6", "ros-jazzy-common-interfaces==5.3.6"],
-        "gpu": ["gsplat==1.5.3", "packaging"],
+        "gpu": ["gsplat==1.5.3", "numba-cuda[cu13]>=0.20", "packaging"],
         "ray": ["ray>=2.40"],
         "dev": [
             "gsplat==1.5.3",

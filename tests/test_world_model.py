@@ -49,9 +49,11 @@ def test_pressing_down_counts_as_squeezing(one_box):
 
 def test_a_push_passes_to_a_neighbour_and_far_objects_stay_exactly_still(network, row_of_boxes):
     history = resting_history(row_of_boxes)
-    poses = WorldModel(network, row_of_boxes).rollout(
-        history, straight((0.46, 0, 0.005), (0.01, 0, 0), 3)
-    )[1][0]
+    poses = (
+        WorldModel(network, row_of_boxes)
+        .rollout(history, straight((0.46, 0, 0.005), (0.01, 0, 0), 3))
+        .T_base_objects[0]
+    )
     assert poses[-1, 1, 0, 3] - poses[0, 1, 0, 3] > 0.015
     assert (poses[:, 5] == history[0, 5].astype(np.float32)).all()
 
@@ -87,7 +89,7 @@ def test_a_path_gives_the_same_alone_as_among_hundreds(one_box):
     together = model.rollout(history, tips).T_base_objects
     for i in (0, 511, 512, 599):
         np.testing.assert_allclose(
-            model.rollout(history, tips[i : i + 1])[1][0], together[i], atol=1e-4
+            model.rollout(history, tips[i : i + 1]).T_base_objects[0], together[i], atol=1e-4
         )
 
 
@@ -117,6 +119,7 @@ def test_twenty_objects_give_what_the_touched_one_gives_alone(network, one_box):
     scene = box_scene([(0.6, 0.0), *((0.3 + i // 4 / 10, 0.2 + i % 4 / 10) for i in range(19))])
     tips = straight((0.556, 0.011, 0.005), (0.01, 0, 0))
     many = WorldModel(network, scene).rollout(resting_history(scene), tips)
-    np.testing.assert_allclose(many[1][:, :, :1], model.rollout(history, tips)[1], atol=1e-5)
+    alone = model.rollout(history, tips)
+    np.testing.assert_allclose(many.T_base_objects[:, :, :1], alone.T_base_objects, atol=1e-5)
     assert many.uncertainty_m[0, -1, 0] > 0
     assert not many.uncertainty_m[..., 1:].any()

@@ -1,5 +1,6 @@
 """Which objects can move in a step, and where they touch the tool and each other."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +55,7 @@ class Scratch(NamedTuple):
     contacts: Float[np.ndarray, "contacts 8"]
     candidates: Float[np.ndarray, "candidates 7"]
     T_base_tip: Pose
+    row_of: Int[np.ndarray, "objects"]  # among the network's inputs
 
 
 def make_scratch(objects: int) -> Scratch:
@@ -66,6 +68,7 @@ def make_scratch(objects: int) -> Scratch:
         np.empty((room, 8)),
         np.empty((_MAX_CANDIDATES, 7)),
         np.eye(4, dtype=np.float32),
+        np.empty(objects, np.int64),
     )
 
 
@@ -101,7 +104,7 @@ def smooth_gap(bodies: Bodies, body: int, p_body: Vec) -> tuple[float, Vec]:
     """The gap and outward normal, blended over the cells round a point that face the same way."""
     nearest = _gap(bodies, body, p_body)[1]
     cell = _in_cells(bodies, body, p_body)
-    low = np.floor(cell[0]), np.floor(cell[1]), np.floor(cell[2])
+    low = float(math.floor(cell[0])), float(math.floor(cell[1])), float(math.floor(cell[2]))
     total, gap_m, normal = 1e-12, 0.0, (0.0, 0.0, 0.0)
     for i in range(8):
         corner = add(low, (float(i >> 2), float(i >> 1 & 1), float(i & 1)))
@@ -285,14 +288,14 @@ def squeeze_m(scratch: Scratch, count: int, move_base: Vec) -> float:
 @compiled
 def find_step_contacts(
     bodies: Bodies, states: States, n: int, now: int, scratch: Scratch
-) -> tuple[int, Vec, Vec]:
-    """Of state n's step from time `now`: the number of contacts, the tip and its move."""
+) -> tuple[int, float]:
+    """Of state n's step from time `now`: the number of contacts, and the squeeze [m]."""
     poses, tip = states.T_base_objects[n], vec(states.p_base_tips[n, now], 0)
     step, tool = sub(vec(states.p_base_tips[n, now + 1], 0), tip), states.tool_of[n]
     count = find_contacts(
         bodies, states.body_of[n], poses[now - 1], poses[now], tool, tip, step, scratch
     )
-    return count, tip, step
+    return count, squeeze_m(scratch, count, step)
 
 
 @compiled
@@ -303,5 +306,4 @@ def find_squeezes(
     first = states.p_base_tips.shape[1] - 1 - out.shape[1]
     for n in range(len(out)):
         for i in range(out.shape[1]):
-            count, _, step = find_step_contacts(bodies, states, n, first + i, scratch)
-            out[n, i] = squeeze_m(scratch, count, step)
+            out[n, i] = find_step_contacts(bodies, states, n, first + i, scratch)[1]

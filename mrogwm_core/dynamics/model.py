@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
+import torch
 from jaxtyping import Float
 
 from mrogwm_core.control.kinematics import R_BASE_TOOL_DOWN
@@ -20,19 +21,23 @@ from mrogwm_core.timing import HISTORY
 History = Float[np.ndarray, "3 objects 4 4"]  # 0.2 s apart, the present last
 TipPaths = Float[np.ndarray, "paths steps+1 3"]  # 0.2 s apart, the present first
 
-_BATCH = 512  # more paths at once only overflow the cache
 _MAX_M = 1000.0
 
 
 class Rollouts(NamedTuple):
     """The present, then the state after each step of each path."""
 
+    names: tuple[str, ...]
     p_base_tips: TipPaths
     T_base_objects: Float[np.ndarray, "paths steps+1 objects 4 4"]
     squeezes_m: Float[np.ndarray, "paths steps"]  # of the tool into or down onto an object
     # The sums of the errors that the network expects of its steps. The transformer has none.
     uncertainty_m: Float[np.ndarray, "paths steps+1 objects"] | None = None
     uncertainty_rad: Float[np.ndarray, "paths steps+1 objects"] | None = None
+
+    def T_base_object(self, name: str) -> Float[np.ndarray, "paths steps+1 4 4"]:
+        require(name in self.names, f"there is no object '{name}'")
+        return self.T_base_objects[:, :, self.names.index(name)]
 
 
 class WorldModel:
@@ -50,6 +55,7 @@ class WorldModel:
                 "The scene was fitted with other splat decoders than this transformer's data.",
             )
         self._network, self._scene = network, scene
+        self._on_gpu = network.head.weight.is_cuda
         self._objects = [(model, scene.table_z_m) for model in scene.objects.values()]
         self._tables = [object_body(*placed) for placed in self._objects]
         self.turn_tool(R_base_tool)
@@ -79,21 +85,17 @@ class WorldModel:
         """
         T_base_history, p_base_tips = np.asarray(T_base_history), np.asarray(p_base_tips)
         states = self._states(T_base_history, p_base_tips, p_base_earlier_tips)
-        squeezes_m, errors = zip(
-            *(
-                self._dynamics.advance(states.take(slice(start, start + _BATCH)))
-                for start in range(0, len(p_base_tips), _BATCH)
-            ),
-            strict=True,
+        squeezes_m, errors = self._dynamics.advance(states)
+        poses, names = states.T_base_objects[:, HISTORY - 1 :], tuple(self._scene.objects)
+        if squeezes_m is None:
+            squeezes_m = np.empty((len(poses), poses.shape[1] - 1))
+            find_squeezes(self.bodies, states, make_scratch(poses.shape[2]), squeezes_m)
+        if errors is None:
+            return Rollouts(names, p_base_tips, poses, squeezes_m)
+        errors = np.concatenate(
+            [np.zeros_like(errors, shape=(len(poses), 1, len(names), 2)), errors], axis=1
         )
-        poses = states.T_base_objects[:, HISTORY - 1 :]
-        if errors[0] is None:
-            squeezed_m = np.empty((len(poses), poses.shape[1] - 1))
-            find_squeezes(self.bodies, states, make_scratch(poses.shape[2]), squeezed_m)
-            return Rollouts(p_base_tips, poses, squeezed_m)
-        sums = np.zeros((*poses.shape[:3], 2), np.float32)
-        np.cumsum(np.concatenate(errors), axis=1, out=sums[:, 1:])
-        return Rollouts(p_base_tips, poses, np.concatenate(squeezes_m), sums[..., 0], sums[..., 1])
+        return Rollouts(names, p_base_tips, poses, squeezes_m, errors[..., 0], errors[..., 1])
 
     def _states(self, history: History, tips: TipPaths, earlier: np.ndarray | None) -> States:
         objects = len(self._objects)
@@ -118,7 +120,8 @@ class WorldModel:
         )
         paths, times = len(tips), HISTORY - 1 + tips.shape[1]
         states = States(
-            np.empty((paths, times, objects, 4, 4), np.float32),
+            # Pinned memory travels to a GPU and back several times as fast.
+            torch.empty(paths, times, objects, 4, 4, pin_memory=self._on_gpu).numpy(),
             np.empty((paths, times, 3), np.float32),
             np.tile(np.arange(objects), (paths, 1)),
             np.full(paths, objects),

@@ -12,7 +12,6 @@ from mrogwm_core.timing import HISTORY, MODEL_STEP_S
 HORIZONS = {f"{steps * MODEL_STEP_S:.1f}": steps for steps in (2, 12)}
 LONGEST = max(HORIZONS.values())
 Errors = dict[str, float | None]
-_CHUNK = 500
 
 
 def moving(start: Poses, truth: Poses) -> Bool[np.ndarray, "*batch"]:
@@ -39,8 +38,7 @@ def score(dynamics: Dynamics, samples: Samples, windows: int) -> dict[str, Error
     states = samples.windows(presents[:: len(presents) // windows + 1], HISTORY - 1, LONGEST)
     present, predicted = states.body_of >= 0, states.T_base_objects[:, HISTORY - 1 :]
     truth = predicted.copy()
-    for start in range(0, len(truth), _CHUNK):
-        dynamics.advance(states.take(slice(start, start + _CHUNK)))
+    dynamics.advance(states)
     return {
         name: errors(predicted[:, steps][present], truth[:, steps][present], truth[:, 0][present])
         for name, steps in HORIZONS.items()

@@ -33,7 +33,7 @@ class Traces(NamedTuple):
     """What a model tells of each step besides the poses, if it does."""
 
     squeezes_m: Float[np.ndarray, "states steps"] | None  # of the tool into or down onto an object
-    errors: Float[np.ndarray, "states steps objects 2"] | None  # expected: [m] and [rad]
+    errors: Float[np.ndarray, "states steps objects 2"] | None  # expected so far: [m] and [rad]
 
 
 @dataclass(eq=False)

@@ -15,9 +15,10 @@ from mrogwm_core.geometry.poses import Poses, displacement, make_pose
 from mrogwm_core.geometry.tracks import between
 from mrogwm_core.scene.reconstruction import UnseenObjectError
 from mrogwm_core.timing import HISTORY, MODEL_STEP_S
-from mrogwm_sim.benchmark import Benchmark, Layout
+from mrogwm_sim.benchmark import Benchmark
 from mrogwm_sim.capture import ScanSetup, scan
 from mrogwm_sim.evaluation.mujoco_peer import MujocoPeer
+from mrogwm_sim.layouts import Layout
 from mrogwm_sim.random_pushes import record_pushes
 from mrogwm_sim.sensors import POSE_LAG_S, jittered
 from mrogwm_sim.workers import run_jobs
@@ -34,9 +35,10 @@ class PredictionEvaluation:
     benchmark: Benchmark
     model: str
     setup: ScanSetup = ScanSetup()
+    device: str = "cpu"
 
     def run(self, scenes: int, workers: int) -> dict[str, Any]:
-        load_network(self.model)  # refuses bad weights before any worker starts
+        load_network(self.model, self.device)  # refuses bad weights before any worker starts
         results = list(run_jobs(self._run_scene, range(scenes), workers, "Scenes"))
         parts = [chunks for chunks, _ in results if chunks]
         require(parts, "No trajectory lasted 2.4 s. Use more scenes.")
@@ -77,7 +79,7 @@ class PredictionEvaluation:
     def _predict(self, layout: Layout, histories: Poses, paths: np.ndarray) -> Chunks:
         scene = scan(layout.shapes, layout.T_base_objects, self.benchmark.conditions, self.setup)
         model, (earlier, ahead) = (
-            WorldModel.load(self.model, scene),
+            WorldModel.load(self.model, scene, self.device),
             np.hsplit(paths, [HISTORY - 1]),
         )
         rollouts = list(map(model.rollout, histories, ahead[:, None], earlier))

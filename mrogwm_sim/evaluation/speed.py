@@ -11,41 +11,45 @@ from tqdm import trange
 
 from mrogwm_core.devices import use_one_thread
 from mrogwm_core.dynamics.model import TipPaths, WorldModel
-from mrogwm_core.dynamics.weights import load_network
+from mrogwm_core.dynamics.weights import Network
 from mrogwm_core.geometry.poses import displacement
 from mrogwm_core.timing import HISTORY, HORIZON
-from mrogwm_sim.benchmark import Benchmark, Layout
+from mrogwm_sim.benchmark import Benchmark
 from mrogwm_sim.capture import scan
 from mrogwm_sim.evaluation.mujoco_peer import MujocoPeer
+from mrogwm_sim.layouts import Layout
 from mrogwm_sim.random_pushes import RandomPusher
 from mrogwm_sim.world import PARKED_M
 
+_DRAWN = 256  # paths at most, since drawing them and MuJoCo are slow
+_SHIFT_M = 0.003
+
 
 def bench_rollouts(
-    benchmark: Benchmark, model_name: str, scenes: int, paths: int, threads: int
+    benchmark: Benchmark, network: Network, scenes: int, paths: int, threads: int
 ) -> dict[str, Any]:
-    network, rows = load_network(model_name), []
+    rows, drawn = [], min(paths, _DRAWN)
     use_one_thread()
     with ThreadPoolExecutor(threads, initializer=use_one_thread) as pool:
         for index in trange(scenes, desc="Scenes"):
-            layout = benchmark.layout(index)
-            tips = _random_paths(layout, paths, benchmark.trajectory_rng(index))
-            histories = np.tile(layout.T_base_objects, (paths, HISTORY, 1, 1, 1))
+            layout, rng = benchmark.layout(index), benchmark.trajectory_rng(index)
+            tips = random_paths(layout, paths, rng)
+            histories = np.tile(layout.T_base_objects, (drawn, HISTORY, 1, 1, 1))
             scene = scan(layout.shapes, layout.T_base_objects)
             tables_s, model = _timed(WorldModel, network, scene)
             peer = MujocoPeer(layout.world(PARKED_M), threads)
             rollout = partial(model.rollout, histories[0])
             shares = np.array_split(tips, threads)
-            first_s, _ = _timed(rollout, tips[:1])
+            first_s, _ = _timed(rollout, tips)
             peer.rollout(histories[:1], tips[:1])
             ours_s, _ = _timed(lambda *args: list(pool.map(*args)), rollout, shares)
-            theirs_s, poses = _timed(peer.rollout, histories, tips)
+            theirs_s, poses = _timed(peer.rollout, histories, tips[:drawn])
             moving = displacement(poses[:, :-1], poses[:, 1:])[0].max(axis=2) > 0.001
-            rows.append((ours_s, theirs_s, tables_s + first_s, moving.mean()))
+            rows.append((ours_s / paths, theirs_s / drawn, tables_s + first_s, moving.mean()))
     ours_s, theirs_s, _, moving_share = np.mean(rows, axis=0).tolist()
     return {
-        "rollouts_per_s": paths / ours_s,
-        "mujoco_rollouts_per_s": paths / theirs_s,
+        "rollouts_per_s": 1 / ours_s,
+        "mujoco_rollouts_per_s": 1 / theirs_s,
         "ratio": theirs_s / ours_s,
         "first_call_s": rows[0][2],
         "moving_step_share": moving_share,
@@ -53,14 +57,14 @@ def bench_rollouts(
     }
 
 
-def _random_paths(layout: Layout, count: int, rng: np.random.Generator) -> TipPaths:
-    pushers = [RandomPusher(layout.shapes, layout.T_base_objects, rng) for _ in range(count)]
-    return np.array(
-        [
-            [p.p_base_target, *(p.advance(layout.T_base_objects) for _ in range(HORIZON))]
-            for p in pushers
-        ]
-    )
+def random_paths(layout: Layout, count: int, rng: np.random.Generator) -> TipPaths:
+    """Beyond the first 256, they are those again, each shifted a little."""
+    poses, drawn = layout.T_base_objects, min(count, _DRAWN)
+    pushers = [RandomPusher(layout.shapes, poses, rng) for _ in range(drawn)]
+    paths = [[p.p_base_target, *(p.advance(poses) for _ in range(HORIZON))] for p in pushers]
+    tips = np.resize(paths, (count, HORIZON + 1, 3))
+    tips[drawn:, :, :2] += rng.uniform(-_SHIFT_M, _SHIFT_M, (count - drawn, 1, 2))
+    return tips
 
 
 def _timed(work: Callable[..., Any], *args: Any) -> tuple[float, Any]:

@@ -1,6 +1,7 @@
 """The `contact` network at work: rolled out step by step, or taught."""
 
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +16,10 @@ from mrogwm_core.dynamics.contacts import make_scratch
 from mrogwm_core.dynamics.states import Parts, States, Traces, Windows
 from mrogwm_core.timing import HISTORY
 
+if TYPE_CHECKING:
+    from mrogwm_core.dynamics.contact.cuda import DeviceRollouts
+
+_BATCH = 512  # more states at once only overflow the cache
 # Of a lesson's states, the shares whose last 1, 2, ... poses are the network's own predictions.
 _SELF_FED = (0.5, 0.2, 0.1)
 _TEMPERING = 0.5
@@ -30,16 +35,27 @@ class Lesson(NamedTuple):
 class ContactDynamics:
     def __init__(self, network: ContactNetwork, parts: Parts) -> None:
         self._network, self._bodies = network, parts.bodies
+        self._device = network.head.weight.device
+
+    @cached_property
+    def _on_gpu(self) -> "DeviceRollouts":
+        from mrogwm_core.dynamics.contact.cuda import DeviceRollouts  # slow to import
+
+        return DeviceRollouts(self._network, self._bodies)
 
     def advance(self, states: States) -> Traces:
+        if self._device.type == "cuda":
+            return self._on_gpu.advance(states)
         count, times, objects = states.T_base_objects.shape[:3]
         squeezes_m = np.empty((count, times - HISTORY))
         errors = np.zeros((times - HISTORY, count, objects, 2), np.float32)
-        scratch, tokens = make_scratch(objects), features.make_tokens(count, objects)
-        for step in range(times - HISTORY):
-            self._step(states, HISTORY - 1 + step, scratch, tokens, errors[step])
-            squeezes_m[:, step] = tokens.squeezes_m
-        return Traces(squeezes_m, errors.swapaxes(0, 1))
+        scratch, tokens = _work_space(min(count, _BATCH), objects)
+        for start in range(0, count, _BATCH):
+            batch = states.take(part := slice(start, start + _BATCH))
+            for step in range(times - HISTORY):
+                self._step(batch, HISTORY - 1 + step, scratch, tokens, errors[step, part])
+                squeezes_m[part, step] = tokens.squeezes_m[: len(batch.body_of)]
+        return Traces(squeezes_m, errors.cumsum(axis=0).swapaxes(0, 1))
 
     @torch.inference_mode()
     def _step(
@@ -61,15 +77,14 @@ class ContactDynamics:
             tokens.rows[:rows],
             *(a[:count] for a in (tokens.tokens, tokens.owners, tokens.others)),
         )
-        device = self._network.head.weight.device
-        return Inputs(*(torch.from_numpy(array).to(device) for array in arrays))
+        return Inputs(*(torch.from_numpy(array).to(self._device) for array in arrays))
 
     def lesson(self, windows: Windows, count: int, rng: np.random.Generator) -> Lesson:
         """Histories that are off, with true futures, teach the way back."""
         now = HISTORY + len(_SELF_FED)  # one more than the histories need, to lag into
         states, objects = (drawn := windows(count, now, 1, rng)), drawn.body_of.shape[1]
         spoil(self._bodies, states, rng)
-        scratch, tokens = make_scratch(objects), features.make_tokens(count, objects)
+        scratch, tokens = _work_space(count, objects)
         unused = np.empty((count, objects, 2), np.float32)
         for back, share in reversed(list(enumerate(_SELF_FED, start=1))):
             self._step(states.take(slice(int(share * count))), now - back, scratch, tokens, unused)
@@ -84,7 +99,8 @@ class ContactDynamics:
 
         So a rare tumble does not blur the common slide.
         """
-        with torch.autocast("cpu", torch.bfloat16, enabled=_FAST_BFLOAT16):
+        mixed = _FAST_BFLOAT16 or self._device.type == "cuda"
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=mixed):
             outputs = self._network(lesson.inputs)[: len(lesson.truth)]
         motions, log_errors = outputs.float().split([6, 2], dim=1)
         errors = torch.linalg.vector_norm((motions - lesson.truth).view(-1, 2, 3), dim=2)
@@ -93,6 +109,11 @@ class ContactDynamics:
         # Least where the expected error is the mean of the true ones.
         doubt = (errors.detach() + _ERROR_FLOOR) / expected + expected.log()
         return (fit + 0.1 * doubt).sum()
+
+
+def _work_space(states: int, objects: int) -> tuple[features.Scratch, features.Tokens]:
+    most = features.most_needed(states, objects)
+    return make_scratch(objects), features.make_tokens(states, *most)
 
 
 def _padded(inputs: Inputs) -> Inputs:

@@ -20,7 +20,6 @@ from mrogwm_core.dynamics.contacts import (
     TOOL,
     Scratch,
     find_step_contacts,
-    squeeze_m,
 )
 from mrogwm_core.dynamics.states import States
 from mrogwm_core.geometry.poses import Pose
@@ -71,11 +70,14 @@ class Tokens(NamedTuple):
     owners: Int[np.ndarray, "tokens"]  # rows
     others: Int[np.ndarray, "tokens"]  # the owner again, if the other body is the tool
     squeezes_m: Float[np.ndarray, "states"]
-    row_of: Int[np.ndarray, "objects"]  # scratch
 
 
-def make_tokens(states: int, objects: int) -> Tokens:
-    rows, tokens = states * objects, 2 * CONTACTS_PER_OBJECT * states * objects
+def most_needed(states: int, objects: int) -> tuple[int, int]:
+    """Rows and tokens."""
+    return states * objects, 2 * CONTACTS_PER_OBJECT * states * objects
+
+
+def make_tokens(states: int, rows: int, tokens: int) -> Tokens:
     return Tokens(
         np.empty((rows, BODY_FEATURES), np.float32),
         np.empty((rows, 2), np.int64),
@@ -84,7 +86,6 @@ def make_tokens(states: int, objects: int) -> Tokens:
         np.empty(tokens, np.int64),
         np.empty(tokens, np.int64),
         np.empty(states),
-        np.empty(objects, np.int64),
     )
 
 
@@ -193,7 +194,7 @@ def _describe_contact(
     c: int,
     side: int,
     frame: Vec,
-    moves_base: tuple[Vec, Vec],  # the tool's next and last
+    moves_base: tuple[Vec, Vec, Vec],  # the tool's next, and its last two
     gyration_m2: float,
     table_z_m: float,
 ) -> None:
@@ -244,6 +245,67 @@ def _put_planar(token: np.ndarray, at: int, twist: Vec) -> int:
     return _put_soft(token, at, (x / SHIFT_UNIT_M, y / SHIFT_UNIT_M, yaw / TURN_UNIT_RAD), 2.0)
 
 
+@inlined
+def needed(scratch: Scratch, contacts: int) -> tuple[int, int]:
+    """The rows and tokens of the state that was last searched."""
+    rows = tokens = 0
+    for hops in scratch.hops:
+        rows += hops != RESTING
+    for c in range(contacts):
+        tokens += 1 if scratch.pairs[c, 1] == TOOL else 2
+    return rows, tokens
+
+
+@inlined
+def describe(
+    bodies: Bodies,
+    states: States,
+    n: int,
+    now: int,
+    scratch: Scratch,
+    contacts: int,
+    out: Tokens,
+    firsts: tuple[int, int],
+) -> None:
+    """Write that state's rows and tokens, from these places on."""
+    poses, tips, table_z_m = states.T_base_objects[n], states.p_base_tips[n], states.table_z_m[n]
+    tip, last_tip, row_of = vec(tips[now], 0), vec(tips[now - 1], 0), scratch.row_of
+    moves = (
+        sub(vec(tips[now + 1], 0), tip),
+        sub(tip, last_tip),
+        sub(last_tip, vec(tips[now - 2], 0)),
+    )
+    frame, (rows, tokens) = _frame(scratch, tip, moves[0]), firsts
+    for a, hops in enumerate(scratch.hops):
+        if hops != RESTING:
+            row_of[a], out.places[rows, 0], out.places[rows, 1] = rows, n, a
+            put(out.frames[rows], 0, frame, 1.0)
+            rows += 1
+    for a, hops in enumerate(scratch.hops):
+        if hops == RESTING:
+            continue
+        row, body, last = out.rows[row_of[a]], states.body_of[n, a], scratch.motions[a]
+        at = _put_motion(row, 0, frame, vec(last, 0), vec(last, 3))
+        shift, turn = motion(poses[now - 2, a], poses[now - 1, a], vec(bodies.centroids[body], 0))
+        at = _put_motion(row, at, frame, shift, turn)
+        for tool_move in moves:
+            at = _put_soft(row, at, _into(frame, tool_move), 1.5 / SHIFT_UNIT_M)
+        at = _put_soft(row, at, _into(frame, sub(tip, vec(scratch.centroids[a], 0))), 1 / 0.06)
+        gyration_m2 = _describe_shape(row, at, bodies, body, poses[now, a], frame, table_z_m)
+        first = tokens
+        for c in range(contacts):
+            for side in range(2):
+                if scratch.pairs[c, side] == a:
+                    token, other = out.tokens[tokens], scratch.pairs[c, 1 - side]
+                    _describe_contact(token, scratch, c, side, frame, moves, gyration_m2, table_z_m)
+                    out.owners[tokens] = row_of[a]
+                    out.others[tokens] = row_of[a if other == TOOL else other]
+                    tokens += 1
+        touched = tokens > first and out.others[first] == out.owners[first]
+        for i in range(TOKEN_FEATURES):
+            row[_OWN_FEATURES + i] = out.tokens[first, i] if touched else 0.0
+
+
 @compiled
 def tokenise(
     bodies: Bodies, states: States, now: int, scratch: Scratch, out: Tokens
@@ -251,53 +313,34 @@ def tokenise(
     """Describe the step that starts at time `now`. Returns the numbers of rows and of tokens."""
     rows = tokens = 0
     for n in range(len(states.body_of)):
-        poses, body_of, table_z_m = states.T_base_objects[n], states.body_of[n], states.table_z_m[n]
-        count, tip, step = find_step_contacts(bodies, states, n, now, scratch)
-        tips = states.p_base_tips[n]
-        last_step = sub(tip, vec(tips[now - 1], 0))
-        step_before = sub(vec(tips[now - 1], 0), vec(tips[now - 2], 0))
-        frame = _frame(scratch, tip, step)
-        out.squeezes_m[n] = squeeze_m(scratch, count, step)
-        for a, hops in enumerate(scratch.hops):
-            if hops != RESTING:
-                out.row_of[a], out.places[rows, 0], out.places[rows, 1] = rows, n, a
-                put(out.frames[rows], 0, frame, 1.0)
-                rows += 1
-        for a, hops in enumerate(scratch.hops):
-            if hops == RESTING:
-                continue
-            row, body, last = out.rows[out.row_of[a]], body_of[a], scratch.motions[a]
-            at = _put_motion(row, 0, frame, vec(last, 0), vec(last, 3))
-            shift, turn = motion(
-                poses[now - 2, a], poses[now - 1, a], vec(bodies.centroids[body], 0)
-            )
-            at = _put_motion(row, at, frame, shift, turn)
-            for tool_move in (step, last_step, step_before):
-                at = _put_soft(row, at, _into(frame, tool_move), 1.5 / SHIFT_UNIT_M)
-            at = _put_soft(row, at, _into(frame, sub(tip, vec(scratch.centroids[a], 0))), 1 / 0.06)
-            gyration_m2 = _describe_shape(row, at, bodies, body, poses[now, a], frame, table_z_m)
-            first = tokens
-            for c in range(count):
-                for side in range(2):
-                    if scratch.pairs[c, side] == a:
-                        other = scratch.pairs[c, 1 - side]
-                        _describe_contact(
-                            out.tokens[tokens],
-                            scratch,
-                            c,
-                            side,
-                            frame,
-                            (step, last_step),
-                            gyration_m2,
-                            table_z_m,
-                        )
-                        out.owners[tokens] = out.row_of[a]
-                        out.others[tokens] = out.row_of[a if other == TOOL else other]
-                        tokens += 1
-            touched = tokens > first and out.others[first] == out.owners[first]
-            for i in range(TOKEN_FEATURES):
-                row[_OWN_FEATURES + i] = out.tokens[first, i] if touched else 0.0
+        contacts, out.squeezes_m[n] = find_step_contacts(bodies, states, n, now, scratch)
+        more_rows, more_tokens = needed(scratch, contacts)
+        if more_rows:
+            describe(bodies, states, n, now, scratch, contacts, out, (rows, tokens))
+            rows, tokens = rows + more_rows, tokens + more_tokens
     return rows, tokens
+
+
+@inlined
+def apply_output(
+    bodies: Bodies,
+    states: States,
+    then: int,
+    tokens: Tokens,
+    row: int,
+    output: Float[np.ndarray, "8"],
+    errors: Float[np.ndarray, "states objects 2"],
+) -> None:
+    """Move the row's object in the poses of time `then`, and note its expected errors."""
+    n = tokens.places[row, 0]
+    a = tokens.places[row, 1]
+    frame = vec(tokens.frames[row], 0)
+    shift = scale(_out_of(frame, vec(output, 0)), SHIFT_UNIT_M)
+    turn = scale(_out_of(frame, vec(output, 3)), frame[2] * TURN_UNIT_RAD)
+    centroid = vec(bodies.centroids[states.body_of[n, a]], 0)
+    move(states.T_base_objects[n, then, a], centroid, shift, turn)
+    errors[n, a, 0] = SHIFT_UNIT_M * math.exp(output[6])
+    errors[n, a, 1] = TURN_UNIT_RAD * math.exp(output[7])
 
 
 @compiled
@@ -309,17 +352,8 @@ def apply_outputs(
     outputs: Float[np.ndarray, "rows 8"],
     errors: Float[np.ndarray, "states objects 2"],
 ) -> None:
-    """Move each row's object in the poses of time `then`, and note its expected errors."""
     for row, output in enumerate(outputs):
-        n = tokens.places[row, 0]
-        a = tokens.places[row, 1]
-        frame = vec(tokens.frames[row], 0)
-        shift = scale(_out_of(frame, vec(output, 0)), SHIFT_UNIT_M)
-        turn = scale(_out_of(frame, vec(output, 3)), frame[2] * TURN_UNIT_RAD)
-        centroid = vec(bodies.centroids[states.body_of[n, a]], 0)
-        move(states.T_base_objects[n, then, a], centroid, shift, turn)
-        errors[n, a, 0] = SHIFT_UNIT_M * math.exp(output[6])
-        errors[n, a, 1] = TURN_UNIT_RAD * math.exp(output[7])
+        apply_output(bodies, states, then, tokens, row, output, errors)
 
 
 @compiled

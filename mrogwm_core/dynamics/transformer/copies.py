@@ -120,16 +120,28 @@ def _neighbours(
     p_base: Float[Tensor, "times points 3"], per_scene: Sequence[int], k: int, mode: str
 ) -> Neighbours:
     """Each copy is searched apart, or a resting point would find only its own duplicates."""
-    (times, points, _), key_times = p_base.shape, _key_times(len(p_base), mode).to(p_base.device)
+    points, key_times = p_base.shape[1], _key_times(len(p_base), mode).to(p_base.device)
     k, keys = min(k, max(per_scene)), key_times.clamp(min=0)
-    index = torch.full((times, keys.shape[1], points, k), -1, device=p_base.device)
-    for first, count in zip(accumulate(per_scene, initial=0), per_scene, strict=False):
-        scene = p_base[:, first : first + count]
-        scene = scene - scene[0, 0]  # which keeps the squares below precise
-        others = scene[keys]
-        squares = (others**2).sum(dim=3)[:, :, None] - 2 * scene[:, None] @ others.mT
-        nearest = squares.topk(min(k, count), largest=False, sorted=False).indices
-        index[:, :, first : first + count, :count] = first + nearest
+    # All scenes are searched at once, each padded to the largest.
+    counts, places = np.array(per_scene)[:, None], np.arange(max(per_scene))
+    firsts, real = counts.cumsum(axis=0) - counts, places < counts
+    members, own, first_of, padding = (
+        torch.from_numpy(array).to(p_base.device)
+        for array in (
+            firsts + places * real,
+            np.flatnonzero(real),
+            firsts[..., None],
+            ~real[:, None],
+        )
+    )
+    scenes = p_base[:, members]
+    scenes = scenes - scenes[0, :, :1]  # which keeps the squares below precise
+    others = scenes[keys]
+    squares = (scenes[:, None] @ others.mT).mul_(-2)
+    squares += (others**2).sum(dim=4)[:, :, :, None].masked_fill(padding, torch.inf)
+    nearest = squares.topk(k, largest=False, sorted=False)
+    index = torch.where(nearest.values.isinf(), -1, first_of + nearest.indices)
+    index = index.flatten(2, 3)[:, :, own]
     missing = (index < 0) | (key_times < 0)[..., None, None]
     index = (index.clamp(min=0) + points * keys[..., None, None]).transpose(1, 2).flatten(2)
     offsets_m = p_base.view(-1, 3)[index] - p_base[:, :, None]

@@ -1,6 +1,7 @@
 """The transformer at work: rolled out a horizon at a time, or taught."""
 
 import math
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -46,7 +47,7 @@ class TransformerDynamics:
 
     def loss(self, lesson: States) -> Tensor:
         """‖Δp̃ − Δp/s‖² + ½‖R̃ − (ΔR − I) ⊘ Σ‖, as a mean over each state's objects and steps."""
-        network, outputs = self._network, self._outputs(lesson)
+        network, outputs = self._network, self._outputs(lesson, mixed=True)
         shifts_m, turns = map(outputs.new_tensor, _changes(lesson, self._centroids))
         shift_errors = outputs[..., :3] - shifts_m / network.shift_unit_m
         turn_errors = outputs[..., 3:] - (turns / network.turn_units).flatten(2)
@@ -67,11 +68,16 @@ class TransformerDynamics:
             pose = make_pose(R_base_object, pose[:, :3, 3] + swing_m + shifts_m[:, step])
             states.T_base_objects[:, HISTORY + step][present] = pose
 
-    def _outputs(self, states: States) -> Float[Tensor, "objects future 12"]:
+    def _outputs(self, states: States, mixed: bool = False) -> Float[Tensor, "objects future 12"]:
         scenes = [self.scene(states, n) for n in range(len(states.body_of))]
         copies = make_copies(scenes, self._size, self._network.turn_units.device)
         objects = [placed.identity >= FIRST_OBJECT for scene in scenes for placed in scene]
-        return self._network(copies)[:, objects].transpose(0, 1)
+        with (
+            torch.autocast("cuda", torch.bfloat16)
+            if mixed and copies.features.is_cuda
+            else nullcontext()
+        ):
+            return self._network(copies)[:, objects].transpose(0, 1).float()
 
     def scene(self, states: States, n: int) -> list[Placed]:
         """In the future's copies only the tool moves. That is all the action there is."""

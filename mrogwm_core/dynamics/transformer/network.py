@@ -59,7 +59,7 @@ class Transformer(nn.Module):
         x = x + self.future(is_future)[:, None]
         for before, blocks, stage in zip(self.pools, self.stages, copies.stages, strict=True):
             x = pool(relu(before(x)), stage.cell_of, stage.p_base.shape[1])
-            x = x + time_embedding(times, x.shape[2]).to(x)
+            x = x + time_embedding(times, x.shape[2]).to(x.device)
             for block in blocks.children():
                 x = block(x, stage)
         return self.head(self.final(x[HISTORY:]))
