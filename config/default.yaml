@@ -18,6 +18,12 @@
       max_m: [0.80, 0.45, 0.50]
       reach_m: 0.80         # from the base's axis
 
+    rules:
+      keep_out:             # for the tool and the objects: x_min, y_min, x_max, y_max, and maybe a top
+        # vase: [0.70, 0.20, 0.80, 0.30, 0.25]
+      leave: []             # names of objects that must stay where they are
+      middle_half_width_m: 0.15  # clear empties this strip round y = 0
+
     scene:
       preset: fast          # or paper
       fit_steps: null       # in place of the preset's
@@ -28,16 +34,21 @@
       robot_labels: [255]   # mask labels of the arm
 
     planner:
-      rollouts: 96          # in each iteration
-      iterations: 3
-      elites: 8
-      noise_m: [0.003, 0.01, 0.03]
-      proposals: surface    # or gaussian
+      preset: default       # or paper; it fills in the nulls below
+      rollouts: null        # in each iteration
+      iterations: null
+      elites: null
+      keep_elites: null     # as centres of the noise; false leaves only their mean
+      noise_m: null         # a list of scales
+      noise_beta: null      # 0 is white
+      proposals: null       # surface or gaussian
+      patience_s: 45.0      # without progress, after which the goal fails
+      costs: []             # terms of your own, each as FILE.py:NAME
 
     control:                # the arm holds when one of these is passed
       arm_timeout_s: 0.25
       object_timeout_s: 1.0
-      goal_timeout_s: 120.0
+      goal_timeout_s: 120.0 # for each object of an arrangement
       max_tracking_error_m: 0.03
       max_tilt_deg: 10.0    # of the stick from upright, when a goal starts
 

@@ -6,4 +6,4 @@ from mrogwm_ros.launching import describe_graph
 
 
 def generate_launch_description() -> LaunchDescription:
-    return describe_graph()
+    return describe_graph("push")

@@ -1,6 +1,7 @@
 """Commands that measure, by the protocol of docs/benchmark.md."""
 
 import json as json_module
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -17,12 +18,14 @@ from mrogwm_cli.options import (
     Json,
     Model,
     Objects,
+    ParamsFile,
     Pool,
     Preset,
     Seed,
     Task,
     Workers,
     require_positive,
+    simulated_loop,
 )
 
 if TYPE_CHECKING:
@@ -33,41 +36,59 @@ def eval_planning(
     task: Task = "push",
     episodes: int = 200,
     objects_per_scene: int | None = None,
-    proposals: Literal["surface", "gaussian"] = "surface",
+    conditions: Field = "nominal",
+    planner: Literal["default", "paper", "baseline"] | None = None,
+    proposals: Literal["surface", "gaussian"] | None = None,
     rollouts: int | None = None,
     poses: Literal["true", "tracked"] = "true",
-    scan: Conditions = "nominal",
+    scan: Conditions | None = None,
+    params_file: ParamsFile = None,
     seed: Seed = 0,
     pool: Pool = "test",
     objects: Objects = None,
-    model: Model = "contact",
+    model: str | None = None,
     workers: Workers = CORES,
     json: Json = None,
+    csv: Path | None = None,
 ) -> None:
     """Measure how often and how fast the planner reaches its goals.
 
     Args:
         episodes: They take turns on 40 scenes.
         objects_per_scene: In place of 1 to 5 in turn.
+        planner: A preset, or the baseline that gets behind and pushes with no world model.
         proposals: Where the search's new candidates come from.
-        poses: From the simulator, or from the tracker and two noisy cameras.
         rollouts: Candidates in each of the search's iterations.
+        poses: From the simulator, or from the tracker and two noisy cameras.
+        scan: The views, in place of those of --conditions.
+        model: Weights, by name or path, in place of those that the settings name.
+        csv: Write a row for each episode here.
     """
-    from mrogwm_core.planning.settings import PlannerSettings
-    from mrogwm_sim.evaluation.planning import PlanningEvaluation
+    from mrogwm_core.storage import write_atomically
+    from mrogwm_sim.evaluation.planning import PlanningEvaluation, to_csv
 
     require_positive(episodes=episodes, workers=workers)
-    settings = PlannerSettings(
-        PlannerSettings.rollouts if rollouts is None else rollouts, proposals=proposals
+    given: dict[str, object] = {
+        "model": model,
+        "planner.preset": None if planner == "baseline" else planner,
+        "planner.proposals": proposals,
+        "planner.rollouts": rollouts,
+    }
+    benchmark = _benchmark(pool, objects, seed, objects_per_scene, conditions == "field")
+    loop = simulated_loop(params_file, given)
+    loop = replace(
+        loop,
+        planner=None if planner == "baseline" else loop.planner,
+        poses="field" if benchmark.field and poses == "true" else poses,
     )
-    benchmark = _benchmark(pool, objects, seed, objects_per_scene)
-    report = PlanningEvaluation(benchmark, episodes, model, settings, poses == "tracked", scan).run(
-        workers
-    )
+    evaluation = PlanningEvaluation(benchmark, task, episodes, loop, scan or conditions)
+    report = evaluation.run(workers)
     _show_values(
         f"{task}, {episodes} episodes", {k: v for k, v in report.items() if k != "episodes"}
     )
     _save(report, json)
+    if csv:
+        write_atomically(csv, to_csv(report["episodes"]).encode())
 
 
 def eval_prediction(
@@ -79,6 +100,7 @@ def eval_prediction(
     pool: Pool = "test",
     objects: Objects = None,
     model: Model = "contact",
+    device: Device = "cpu",
     workers: Workers = CORES,
     json: Json = None,
 ) -> None:
@@ -93,7 +115,7 @@ def eval_prediction(
     require_positive(scenes=scenes, workers=workers)
     benchmark = _benchmark(pool, objects, seed, field=conditions == "field")
     setup = ScanSetup(anchor_m, azimuths_deg)
-    report = PredictionEvaluation(benchmark, model, setup).run(scenes, workers)
+    report = PredictionEvaluation(benchmark, model, setup, device).run(scenes, workers)
     for horizon in ("0.4", "2.4"):
         columns = ("median [m]", "mean [m]", "median [°]", "mean [°]", "resting [m]")
         table = Table("", *columns, title=f"Errors after {horizon} s")
@@ -173,6 +195,7 @@ def bench_rollouts(
     pool: Pool = "test",
     objects: Objects = None,
     model: Model = "contact",
+    device: Device = "cpu",
     workers: Workers = 1,
     json: Json = None,
 ) -> None:
@@ -180,12 +203,14 @@ def bench_rollouts(
 
     Args:
         scenes: They hold 1 to 5 objects in turn.
-        paths: Rollouts per scene.
+        paths: Rollouts per scene. Beyond 256 they are shifted copies, which MuJoCo is spared.
     """
+    from mrogwm_core.dynamics.weights import load_network
     from mrogwm_sim.evaluation import speed
 
     require_positive(scenes=scenes, paths=paths, workers=workers)
-    report = speed.bench_rollouts(_benchmark(pool, objects, seed), model, scenes, paths, workers)
+    network = load_network(model, device)
+    report = speed.bench_rollouts(_benchmark(pool, objects, seed), network, scenes, paths, workers)
     _show_values("Rollouts of 20 steps", report)
     _save(report, json)
 

@@ -2,13 +2,20 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from tyro.conf import arg
 
 from mrogwm_core.errors import require
 
-Task = Annotated[Literal["push"], arg(help="push: bring one object to a point.")]
+if TYPE_CHECKING:
+    from mrogwm_sim.closed_loop import Loop
+
+Task = Annotated[
+    Literal["push", "clear", "arrange"],
+    arg(help="One object to a point; all out of the middle; or each to a position and a yaw."),
+]
+ParamsFile = Annotated[Path | None, arg(help="YAML settings; config/default.yaml lists them.")]
 Seed = Annotated[int, arg(help="Seeds every random choice. 0 is kept for reported figures.")]
 Pool = Annotated[Literal["test", "validation", "training"], arg(help="The YCB objects to use.")]
 Objects = Annotated[Path | None, arg(help="A folder of meshes, in metres, to use for the pool.")]
@@ -36,3 +43,13 @@ CORES = min(len(os.sched_getaffinity(0)), 8)
 def require_positive(**counts: int) -> None:
     for name, count in counts.items():
         require(count > 0, f"--{name} must be positive.")
+
+
+def simulated_loop(params_file: Path | None, given: dict[str, object]) -> "Loop":
+    """With the file's model, planner, workspace and rules. `given` settings override them."""
+    from mrogwm_ros.settings import load_settings
+    from mrogwm_sim.closed_loop import Loop
+
+    given = {"params_file": params_file and str(params_file), **given}
+    settings = load_settings({name: value for name, value in given.items() if value is not None})
+    return Loop(settings.model, settings.planner, settings.rules, settings.workspace)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mrogwm_cli.options import Model, Objects, Seed, Task
+from mrogwm_cli.options import Objects, ParamsFile, Seed, Task, simulated_loop
 
 
 def demo(
@@ -10,16 +10,19 @@ def demo(
     seed: Seed = 0,
     objects: Objects = None,
     video: Path | None = None,
-    model: Model = "contact",
+    model: str | None = None,
+    params_file: ParamsFile = None,
 ) -> int:
-    """Scan unseen objects and push one to its goal, in simulation and without ROS.
+    """Scan unseen objects and push them to their goals, in simulation and without ROS.
 
     Args:
         video: Write an .mp4 here.
+        model: Weights, by name or path, in place of those that the settings name.
     """
     from mrogwm_sim.demo import run_demo
 
-    return 0 if run_demo(seed, objects, model, video) else 1
+    loop = simulated_loop(params_file, {"model": model})
+    return 0 if run_demo(task, seed, objects, loop, video) else 1
 
 
 def ros_up(
@@ -27,7 +30,7 @@ def ros_up(
     seed: Seed = 0,
     sim: bool = True,
     tracker: bool = False,
-    params_file: Path | None = None,
+    params_file: ParamsFile = None,
     exit_when_done: bool = False,
     model: str = "",
     device: str = "",
@@ -41,7 +44,6 @@ def ros_up(
     Args:
         sim: Start the simulated arm and cameras.
         tracker: Track the objects from the cameras, with no outside poses.
-        params_file: YAML settings; config/default.yaml lists them.
         exit_when_done: End with the first goal, with status 0 only if it was reached.
         model: Weights, in place of those that the settings name.
         device: auto, cpu or cuda, in place of the one that the settings name.
@@ -56,6 +58,7 @@ def ros_up(
     files = {"params_file": str(params_file or ""), "video": str(video or "")}
     return run_graph(
         GraphOptions(
+            task=task,
             sim=sim,
             tracker=tracker,
             seed=seed,

@@ -16,6 +16,7 @@ def _option(default: Any, description: str) -> Any:
 
 @dataclass(frozen=True)
 class GraphOptions:
+    task: str = _option("push", "The simulator's demo goal: push, clear or arrange.")
     sim: bool = _option(True, "Start the simulated arm and cameras.")
     tracker: bool = _option(False, "Track the objects from the cameras, with no outside poses.")
     seed: int = _option(0, "Picks the simulated objects and goal, and seeds the planner.")

@@ -14,9 +14,10 @@ from mrogwm_core.resources import shipped
 from mrogwm_ros.graph import SHUTDOWN_S, GraphOptions
 
 _BOOLEANS = ["true", "false", "True", "False"]
+_ARGUMENTS = [option for option in fields(GraphOptions) if option.name != "task"]
 
 
-def describe_graph() -> LaunchDescription:
+def describe_graph(task: str) -> LaunchDescription:
     arguments = [
         DeclareLaunchArgument(
             option.name,
@@ -24,18 +25,18 @@ def describe_graph() -> LaunchDescription:
             description=option.metadata["description"],
             choices=_BOOLEANS if option.type is bool else None,
         )
-        for option in fields(GraphOptions)
+        for option in _ARGUMENTS
     ]
     rviz = DeclareLaunchArgument(
         "rviz", default_value="false", description="Open RViz.", choices=_BOOLEANS
     )
-    return LaunchDescription([*arguments, rviz, OpaqueFunction(function=_nodes)])
+    return LaunchDescription([*arguments, rviz, OpaqueFunction(function=_nodes, args=[task])])
 
 
-def _nodes(context: LaunchContext) -> list[Node]:
+def _nodes(context: LaunchContext, task: str) -> list[Node]:
     given = context.launch_configurations
     readers: dict[Any, Any] = {bool: lambda text: text.lower() == "true", int: int, str: str}
-    options = GraphOptions(**{o.name: readers[o.type](given[o.name]) for o in fields(GraphOptions)})
+    options = GraphOptions(task, **{o.name: readers[o.type](given[o.name]) for o in _ARGUMENTS})
     common = {
         "namespace": options.namespace,
         "additional_env": options.environment(),

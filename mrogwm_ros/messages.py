@@ -2,23 +2,25 @@
 
 import array
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from geometry_msgs import msg as geometry
 from nav_msgs.msg import Path
+from pydantic import TypeAdapter
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
 from mrogwm_core.control.controller import State, Status
-from mrogwm_core.control.goals import PushGoal
+from mrogwm_core.control.goals import Goal, Place, Wish
 from mrogwm_core.control.paths import MAX_PATH_POINTS, TimedPath
 from mrogwm_core.geometry.camera import Pinhole
-from mrogwm_core.geometry.poses import Points, Pose, Poses, xyzw
-from mrogwm_ros.decoding import ENCODINGS, require_frame, seconds
+from mrogwm_core.geometry.poses import Points, Pose, Poses, make_pose, xyzw
+from mrogwm_ros.decoding import ENCODINGS, from_pose_stamped, require_frame, seconds
 
+_GOAL = TypeAdapter(Goal)
 _LEVELS = {
     State.FAILED: DiagnosticStatus.ERROR,
     State.WAITING: DiagnosticStatus.WARN,
@@ -68,24 +70,50 @@ def from_path(message: Path, frame: str, offset_s: float = 0.0) -> TimedPath:
 def to_status(name: str, status: Status) -> DiagnosticStatus:
     values: dict[str, object] = {"reason": status.reason}
     if goal := status.goal:
-        x, y = goal.xy_base
-        values |= {"object": goal.name, "goal_x": x, "goal_y": y, "distance": status.distance_m}
+        values |= {"task": goal.task, "distance": status.distance_m}
+        if goal.task == "push" and isinstance(aim := goal.aims[0], Place):
+            values |= {"object": aim.name, "goal_x": aim.xy_base[0], "goal_y": aim.xy_base[1]}
+        values["goal"] = _GOAL.dump_json(goal).decode()
     return DiagnosticStatus(
         level=_LEVELS.get(status.state, DiagnosticStatus.OK),
         name=name,
         message=status.state.value,
-        values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+        values=_pairs(values),
     )
+
+
+def to_costs(pushed: str | None, shares: Mapping[str, float]) -> DiagnosticStatus:
+    values = _pairs({name: f"{share:.5f}" for name, share in shares.items()})
+    return DiagnosticStatus(name="costs", message=pushed or "", values=values)
+
+
+def _pairs(values: Mapping[str, object]) -> list[KeyValue]:
+    return [KeyValue(key=key, value=str(value)) for key, value in values.items()]
+
+
+def to_goal_pose(header: Header, wish: Wish) -> geometry.PoseStamped:
+    R_base_object = np.eye(3) if wish.R_base_object is None else wish.R_base_object
+    message = to_pose_stamped(header, make_pose(R_base_object, np.array([*wish.xy_base, 0.0])))
+    if wish.R_base_object is None:
+        message.pose.orientation.w = 0.0
+    return message
+
+
+def from_goal_pose(message: geometry.PoseStamped, name: str, frame: str) -> Wish:
+    """A quaternion of four zeros leaves the yaw free."""
+    require_frame(message.header, frame)
+    p, q = message.pose.position, message.pose.orientation
+    free = not any((q.x, q.y, q.z, q.w))
+    return Wish(name, (p.x, p.y), None if free else from_pose_stamped(message, frame)[:3, :3])
 
 
 def from_status(message: DiagnosticStatus) -> Status:
     values = {pair.key: pair.value for pair in message.values}
     try:
         state, reason = State(message.message), values["reason"]
-        if "object" not in values:
+        if "goal" not in values:
             return Status(state, reason)
-        goal = PushGoal(values["object"], (float(values["goal_x"]), float(values["goal_y"])))
-        return Status(state, reason, goal, float(values["distance"]))
+        return Status(state, reason, _GOAL.validate_json(values["goal"]), float(values["distance"]))
     except (KeyError, ValueError) as error:
         return Status(State.FAILED, f"a status from '{message.name}' cannot be read: {error!r}")
 

@@ -9,6 +9,8 @@ from typing import Any, Literal
 from pydantic import TypeAdapter, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
+from mrogwm_core.control.goals import Task
+from mrogwm_core.control.rules import Rules
 from mrogwm_core.control.settings import ControlSettings
 from mrogwm_core.control.workspace import Workspace
 from mrogwm_core.errors import InputError, require
@@ -41,10 +43,12 @@ class Settings:
     objects: dict[str, int] = field(default_factory=dict)  # names and mask labels
     tool: Tool = Tool()
     workspace: Workspace = Workspace()
+    rules: Rules = field(default_factory=Rules)
     scene: SceneSettings = SceneSettings()
     planner: PlannerSettings = PlannerSettings()
     control: ControlSettings = ControlSettings()
     simulator: SimSettings = SimSettings()
+    task: Task = "push"  # of the simulator's demo
     params_file: str = ""
     video: str = ""
     tracker: bool = False
@@ -131,6 +135,7 @@ def _read(file: Path) -> dict[str, Any]:
     require(isinstance(document, dict), "it must hold keys and values.")
     sections = {
         "",
+        "rules.keep_out",
         *(name for name, value in asdict(Settings()).items() if isinstance(value, dict)),
     }
     settings = {}
@@ -142,7 +147,7 @@ def _read(file: Path) -> dict[str, Any]:
         )
         if name not in sections or value not in (None, {}):  # all of a section may be commented out
             settings[name] = value
-    for name in ("tracker", "use_sim_time", "pause_clock", "exit_when_done", "seed"):
+    for name in ("task", "tracker", "use_sim_time", "pause_clock", "exit_when_done", "seed"):
         require(
             name not in settings, f"{name} is an argument of the launch, and has no effect here."
         )

@@ -8,8 +8,9 @@ import numpy as np
 
 from mrogwm_core.errors import require
 from mrogwm_core.geometry.poses import Pose
+from mrogwm_core.scene.decoders import ShapeDecoders
 from mrogwm_core.scene.model import Scene
-from mrogwm_core.scene.reconstruction import reconstruct
+from mrogwm_core.scene.reconstruction import Reconstruction
 from mrogwm_core.scene.settings import SceneSettings
 from mrogwm_core.scene.views import View, default_name
 from mrogwm_sim.cameras import SCAN_CAMERA, RayCaster, scan_poses
@@ -71,6 +72,11 @@ def scan(
     T_base_objects: ObjectPoses,
     conditions: Conditions = "nominal",
     setup: ScanSetup = _USUAL,
+    may_skip: bool = False,
 ) -> Scene:
+    """With `may_skip`, an object that no view shows is left out, as the scene node does."""
     views = capture(shapes, T_base_objects, conditions, scan_poses(span_deg=setup.azimuths_deg))
-    return reconstruct(views, numbered(len(shapes)), TOOL, setup.settings())
+    scanned = Reconstruction(
+        views, numbered(len(shapes)), TOOL, setup.settings(), may_skip=may_skip
+    )
+    return scanned.fit(ShapeDecoders.load())

@@ -1,6 +1,7 @@
 """Random packed layouts and tool starts, by the rules of docs/benchmark.md."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -18,6 +19,20 @@ _ANGLES = np.linspace(0, 2 * np.pi, 180, endpoint=False)
 _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
 _CLEARANCE_M = 0.004
 _spheres = cache(Tool.spheres)
+OUTLINE_REACH_M = 0.79  # from the base
+
+
+@dataclass(frozen=True)
+class Layout:
+    shapes: list[Shape]
+    T_base_objects: ObjectPoses
+
+    def world(self, p_base_tip: Point) -> World:
+        """A new one each time, since a used PhysX scene does not repeat itself."""
+        world = World(self.shapes)
+        world.place_objects(self.T_base_objects)
+        world.place_tool(p_base_tip)
+        return world
 
 
 def draw_layout(
@@ -125,6 +140,7 @@ def _pack(shapes: Sequence[Shape], resting: Orientations, rng: np.random.Generat
 def _within_bounds(shapes: Sequence[Shape], T_base_objects: ObjectPoses) -> bool:
     return all(
         np.linalg.norm(pose[:2, 3] - TABLE_CENTRE_M[:2]) <= 0.2
-        and np.linalg.norm(transform(pose, shape.outer_hull.vertices)[:, :2], axis=1).max() <= 0.79
+        and np.linalg.norm(transform(pose, shape.outer_hull.vertices)[:, :2], axis=1).max()
+        <= OUTLINE_REACH_M
         for shape, pose in zip(shapes, T_base_objects, strict=True)
     )

@@ -9,11 +9,11 @@ import numpy as np
 from PIL import Image, ImageDraw
 from tqdm import tqdm
 
-from mrogwm_core.control.goals import PushGoal
+from mrogwm_core.control.goals import Aim, Goal, Outside
 from mrogwm_core.errors import require
 from mrogwm_core.geometry.camera import Pinhole, look_at
+from mrogwm_core.geometry.outlines import heading
 from mrogwm_core.geometry.poses import Points, Poses, invert, transform
-from mrogwm_core.planning.footprint import heading
 from mrogwm_sim.cameras import RayCaster
 from mrogwm_sim.table import CONTROL_HZ, TABLE_CENTRE_M
 from mrogwm_sim.world import World
@@ -28,7 +28,7 @@ _T_BASE_CAMERA = look_at(
 
 class _Frame(NamedTuple):
     T_base_solids: Poses
-    goal: PushGoal | None
+    goal: Goal | None
     p_base_path: Points
 
 
@@ -44,7 +44,7 @@ class Recorder:
         self.file, self._ticks = file, 0
         self._frames: deque[_Frame] = deque(maxlen=_KEPT_S * _FRAMES_PER_S)
 
-    def add(self, world: World, goal: PushGoal | None, p_base_path: Points) -> None:
+    def add(self, world: World, goal: Goal | None, p_base_path: Points) -> None:
         """Call once a control period."""
         self._world = world
         if self._ticks % (CONTROL_HZ // _FRAMES_PER_S) == 0:
@@ -65,10 +65,18 @@ class Recorder:
 def _draw(caster: RayCaster, frame: _Frame) -> np.ndarray:
     image = Image.fromarray(caster.render(_CAMERA, _T_BASE_CAMERA, frame.T_base_solids).rgb)
     lines = [(frame.p_base_path, "yellow")] if len(frame.p_base_path) else []
-    if frame.goal:
-        ring = frame.goal.xy_base + frame.goal.tolerance_m * heading(np.linspace(0, 2 * np.pi, 24))
-        lines.append((np.pad(ring, ((0, 0), (0, 1))), "lime"))
+    for aim in frame.goal.aims if frame.goal else ():
+        lines.append((np.pad(_mark(aim), ((0, 0), (0, 1))), "lime"))
     for p_base, colour in lines:
         pixels = _CAMERA.project(transform(invert(_T_BASE_CAMERA), p_base))
         ImageDraw.Draw(image).line(pixels.ravel().tolist(), colour, width=2)
     return np.asarray(image)
+
+
+def _mark(aim: Aim) -> np.ndarray:
+    """The strip to leave; or a ring to reach, with a spoke for its yaw."""
+    if isinstance(aim, Outside):
+        box = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]) * (0.25, aim.half_width_m)
+        return TABLE_CENTRE_M[:2] + box
+    ring = aim.tolerance_m * heading((aim.yaw_rad or 0) + np.linspace(0, 2 * np.pi, 24))
+    return aim.xy_base + (ring if aim.yaw_rad is None else np.vstack([ring, 3 * ring[0]]))

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 import rclpy
 from diagnostic_msgs.msg import DiagnosticStatus
-from geometry_msgs.msg import Point, PointStamped, PoseArray, PoseStamped
+from geometry_msgs.msg import Point, PointStamped, Pose, PoseArray, PoseStamped
 from nav_msgs.msg import Path
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -20,6 +20,7 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 TOPICS = {
     "plan/keypoints": PoseArray,
     "plan/path": Path,
+    "plan/costs": DiagnosticStatus,
     "plan/objects/object_1": Path,
     "arm/target_pose": PoseStamped,
     "objects/object_1/pose": PoseStamped,
@@ -75,12 +76,20 @@ class Probe:
         goal.header.frame_id = frame
         publisher.publish(goal)
 
-    def call(self, service):
+    def stage(self, name, x, y):
+        publisher = self.node.create_publisher(PoseStamped, f"objects/{name}/goal_pose", 1)
+        self.wait(publisher.get_subscription_count, 20)
+        self.spin(0.3)
+        publisher.publish(PoseStamped(pose=Pose(position=Point(x=x, y=y))))
+        self.spin(0.3)
+
+    def call(self, service, success=True):
         client = self.node.create_client(Trigger, service)
         self.wait(client.service_is_ready, 20)
         future = client.call_async(Trigger.Request())
         self.wait(future.done, 20)
-        assert future.result().success
+        assert future.result().success == success
+        return future.result().message
 
     def positions(self, topic):
         return np.array([(p.x, p.y, p.z) for p in (m.pose.position for m in self.heard[topic])])

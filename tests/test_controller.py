@@ -1,28 +1,40 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mrogwm_core.control.controller import Controller, State, Status
-from mrogwm_core.control.goals import PushGoal
+from mrogwm_core.control.goals import Goal, Wish
 from mrogwm_core.control.kinematics import R_BASE_TOOL_DOWN
 from mrogwm_core.control.paths import TimedPath
+from mrogwm_core.control.rules import Rules
 from mrogwm_core.control.settings import ControlSettings
 from mrogwm_core.control.workspace import Workspace
 from mrogwm_core.errors import InputError
-from mrogwm_core.geometry.poses import make_pose
+from mrogwm_core.geometry.poses import make_pose, yaw_pose
+from mrogwm_core.geometry.tool import Tool
+from mrogwm_core.scene.model import Scene
 
-GOAL = PushGoal("cup", (0.7, 0.1))
+from solids import box_model
+
+SCENE = Scene(
+    {"cup": box_model(np.eye(4)), "pen": box_model(np.eye(4), np.array([0.08, 0.01, 0.01]))},
+    0.0,
+    Tool(),
+)
+GOAL = Goal.push("cup", (0.7, 0.1))
 
 
 class Rig:
     """A controller with an arm that is always where it was last sent."""
 
-    def __init__(self, tip=(0.5, 0.0, 0.05), table_z_m=0.0):
-        self.controller = Controller(ControlSettings(), Workspace())
-        self.controller.observe_scene(["cup"], table_z_m)
+    def __init__(self, tip=(0.5, 0.0, 0.05), table_z_m=0.0, rules=Rules()):
+        self.controller = Controller(ControlSettings(), Workspace(), rules)
+        self.controller.observe_scene(replace(SCENE, table_z_m=table_z_m))
         self.T_base_tool = make_pose(R_BASE_TOOL_DOWN, np.array(tip))
-        self.cup = (0.6, 0.0, 0.0)
+        self.cup, self.T_base_pen = (0.6, 0.0, 0.0), yaw_pose(0.0, np.array([0.5, -0.3, 0.01]))
         self.now_s, self.sent = 0.0, []
         self.arm_speaks = self.cup_speaks = self.arm_obeys = True
         self.run(0.05)
@@ -33,6 +45,7 @@ class Rig:
             self.now_s += 0.05
             if self.arm_speaks:
                 self.controller.observe_arm(self.now_s, self.T_base_tool)
+            self.controller.observe_object(self.now_s, "pen", self.T_base_pen)
             if self.cup_speaks:
                 self.controller.observe_object(
                     self.now_s, "cup", make_pose(np.eye(3), np.array(self.cup))
@@ -90,7 +103,7 @@ def test_no_plan_gets_a_target_out_of_the_workspace_or_over_the_speed(points, ta
         (lambda rig: setattr(rig, "arm_obeys", False), 0.6, "does not follow"),
         (lambda rig: rig.controller.report("x", Status(State.WAITING, "a rival")), 0.05, "a rival"),
         (lambda rig: rig.controller.halt(State.STOPPED, "stop"), 0.05, "stop"),
-        (lambda rig: rig.controller.observe_scene(["cup"], 0.01), 0.05, "rebuilt"),
+        (lambda rig: rig.controller.observe_scene(replace(SCENE, table_z_m=0.01)), 0.05, "rebuilt"),
         (lambda rig: rig.send((0.7, 0, 0.05), age_s=-5), 0.05, "clocks"),
     ],
 )
@@ -150,9 +163,9 @@ def test_a_repeated_goal_does_not_interrupt():
 @pytest.mark.parametrize(
     ("goal", "reason"),
     [
-        (PushGoal("vase", (0.6, 0.0)), "no object 'vase'; the scene has cup"),
-        (PushGoal("cup", (np.nan, 0.0)), "not a finite point"),
-        (PushGoal("cup", (0.78, 0.3)), "out of reach"),
+        (Goal.push("vase", (0.6, 0.0)), "no object 'vase'; the scene has cup"),
+        (Goal.push("cup", (np.nan, 0.0)), "not a finite point"),
+        (Goal.push("cup", (0.78, 0.3)), "out of reach"),
     ],
 )
 def test_a_bad_goal_is_refused_with_its_reason(goal, reason):
@@ -184,3 +197,74 @@ def test_success_needs_a_second_at_the_goal_with_the_tool_at_rest():
 def test_a_malformed_path_is_refused_whole(times_s, x):
     with pytest.raises(InputError):
         TimedPath(0.0, np.array(times_s, float), np.full((len(times_s), 3), x))
+
+
+def wish(name, x, y, yaw_rad=None):
+    return Wish(name, (x, y), None if yaw_rad is None else yaw_pose(yaw_rad, np.zeros(3))[:3, :3])
+
+
+VASE = Rules(keep_out={"vase": (0.65, 0.05, 0.75, 0.15)})
+
+
+@pytest.mark.parametrize(
+    ("rules", "wishes", "reason"),
+    [
+        (VASE, [wish("cup", 0.7, 0.1)], "is in the keep-out region 'vase'"),
+        (VASE, [wish("pen", 0.6, 0.1, 0)], "pen would overlap the keep-out region 'vase'"),
+        (Rules(), [wish("cup", 0.6, 0), wish("pen", 0.51, 0, 0)], "cup and pen overlap by 0.020"),
+        (Rules(leave=("pen",)), [wish("cup", 0.56, -0.3)], "overlap pen, which is to be left"),
+        (Rules(leave=("pen",)), [wish("pen", 0.6, 0.1)], "pen is to be left where it is"),
+        (Rules(leave=("pin",)), [wish("pen", 0.6, 0.1)], "no object 'pin'"),
+        (Rules(), [wish("pin", 0.6, 0.1, 0)], "no object 'pin'"),
+        (Rules(), [wish("cup", 0.6, 0), wish("pen", 0.9, 0, 0)], "out of reach"),
+        (Rules(), [Wish("pen", (0.6, 0.1), np.roll(np.eye(3), -1, axis=0))], "stands it on end"),
+        (Rules(), [], "no object to arrange"),
+    ],
+)
+def test_an_arrangement_that_cannot_be_is_refused_before_anything_moves(rules, wishes, reason):
+    rig = Rig(rules=rules)
+    rig.controller.arrange(rig.now_s, wishes)
+    assert (rig.run(1, toward=(0.6, 0, 0.05)).sent, rig.status.state) == ([], State.FAILED)
+    assert reason in rig.status.reason
+
+
+def test_goals_that_fit_only_at_their_yaws_are_taken_and_the_yaw_must_be_met():
+    rig = Rig()
+    rig.controller.arrange(rig.now_s, [wish("cup", 0.6, 0), wish("pen", 0.55, 0, np.pi / 2)])
+    rig.T_base_pen = yaw_pose(np.pi / 2 + 0.11, np.array([0.55, 0.019, 0.01]))
+    assert rig.run(2, toward=(0.5, 0, 0.05)).status.state == State.PUSHING
+    rolled = make_pose(np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]), np.zeros(3))
+    rig.T_base_pen = yaw_pose(np.pi / 2 + 0.08, np.array([0.55, 0.019, 0.01])) @ rolled
+    assert rig.run(1.5, toward=(0.5, 0, 0.05)).status.state == State.SUCCEEDED
+
+
+def test_clearing_ends_once_every_origin_is_out_of_the_strip():
+    rig = Rig()
+    rig.controller.clear(rig.now_s)
+    rig.cup = (0.6, 0.149, 0.0)
+    assert rig.run(2, toward=(0.5, 0, 0.05)).status.distance_m == pytest.approx(0.001)
+    rig.cup = (0.6, -0.151, 0.0)
+    assert rig.run(1.5, toward=(0.5, 0, 0.05)).status.state == State.SUCCEEDED
+
+
+@pytest.mark.parametrize(
+    ("top_m", "y", "last_x"),
+    [
+        ((), 0.1, 0.606),
+        ((), -0.04, 0.606),
+        ((0.06,), 0.1, 0.642),
+        ((0.06,), -0.04, 0.75),
+        ((0.04,), 0.1, 0.75),
+    ],
+)
+def test_no_plan_gets_the_stick_or_the_hand_into_a_keep_out_region(top_m, y, last_x):
+    rig = Rig((0.5, y, 0.05), rules=Rules(keep_out={"vase": (0.65, 0.05, 0.75, 0.15, *top_m)}))
+    rig.start(Goal.push("cup", (0.5, 0.2))).run(6, toward=(0.75, y, 0.05))
+    assert last_x - 0.0026 < rig.sent[-1][0] <= last_x + 1e-9  # the wrist's radius is 44 mm
+    assert ("keep-out region 'vase'" in rig.status.reason) == (last_x < 0.75)
+
+
+def test_it_holds_if_an_object_that_is_to_be_left_moves():
+    rig = Rig(rules=Rules(leave=("pen",))).start().run(1, toward=(0.7, 0, 0.05))
+    rig.T_base_pen = yaw_pose(0.0, np.array([0.52, -0.3, 0.01]))
+    assert "pen is to be left where it is, and it has moved" in rig.run(0.05).status.reason

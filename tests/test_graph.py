@@ -1,6 +1,7 @@
 """The nodes over real DDS, started as users start them."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -68,7 +69,11 @@ def start(tmp_path, request):
     graphs = []
 
     def start(settings, *options):
-        graphs.append(Graph(tmp_path, request.node.name[:40], settings, *options))
+        graphs.append(
+            Graph(
+                tmp_path, re.sub(r"\W", "", request.node.name)[-40:].lstrip("_"), settings, *options
+            )
+        )
         return graphs[-1]
 
     yield start
@@ -87,6 +92,38 @@ def test_the_demo_goal_is_reached_and_the_graph_exits(start, tmp_path):
     assert (tmp_path / "push.mp4").stat().st_size > 10_000
 
 
+@pytest.mark.parametrize("task", ["clear", "arrange"])
+def test_the_demo_of_a_task_succeeds_and_shows_its_costs(start, task):
+    graph = start(VALIDATION_OBJECTS, "--exit-when-done", "--task", task)
+    probe = graph.probe
+    probe.listen(PoseStamped, "objects/object_1/goal_pose", LATCHED)
+    probe.wait(lambda: probe.status.startswith(("succeeded", "failed")))
+    assert graph.wait_for_the_end() == 0
+    end = probe.positions("objects/object_1/pose")[-1]
+    if task == "clear":
+        assert abs(end[1]) > 0.15
+    else:
+        assert np.linalg.norm((end - probe.positions("objects/object_1/goal_pose")[0])[:2]) < 0.02
+    costs = probe.heard["plan/costs"][0]
+    assert costs.message == "object_1"
+    assert {pair.key: float(pair.value) for pair in costs.values}["GoalDistance"] > 0
+
+
+def test_a_planner_that_cannot_go_on_fails_the_goal_and_takes_the_next(start, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "calls = []\n"
+        "def moody(rollouts):\n"
+        "    calls.append(1)\n"
+        "    return rollouts.squeezes_m[:, 0] * (1 / (len(calls) - 1))\n"
+    )
+    probe = start(VALIDATION_OBJECTS + f"\nplanner: {{costs: ['{tmp_path}/mine.py:moody']}}").probe
+    probe.wait_for_status("failed: the cost moody raised ZeroDivisionError")
+    probe.spin(1.0)
+    probe.call("clear")
+    probe.wait(lambda: len(probe.heard["plan/path"]) > 2, 20)
+    assert probe.status.startswith("pushing")
+
+
 def test_nodes_outlive_mistakes_and_ctrl_c_ends_them(start, tmp_path):
     weights = tmp_path / "late.safetensors"
     graph = start("simulator: {pool: validation, demo_goal: false}", "--model", weights)
@@ -102,6 +139,9 @@ def test_nodes_outlive_mistakes_and_ctrl_c_ends_them(start, tmp_path):
     ]:
         probe.send_goal(*goal)
         probe.wait_for_status(f"failed: goal refused: {reason}", 20)
+    probe.stage("object_1", 0.95, 0.0)
+    assert "out of reach" in probe.call("arrange", success=False)
+    assert "no pose is staged" in probe.call("arrange", success=False)
     assert not probe.heard["arm/target_pose"]
 
     ys = iter([0.3, 0.31, 0.32])

@@ -9,7 +9,7 @@ from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Image
 
 from mrogwm_core.control.controller import State, Status
-from mrogwm_core.control.goals import PushGoal
+from mrogwm_core.control.goals import Goal, Place, Wish
 from mrogwm_core.errors import InputError
 from mrogwm_core.geometry.camera import Pinhole, look_at
 from mrogwm_core.geometry.poses import invert, make_pose, transform, yaw_pose
@@ -139,6 +139,25 @@ def test_a_path_keeps_its_times_and_points_and_needs_the_base_frame():
         messages.from_path(message, "fr3_link0")
 
 
-def test_a_status_carries_the_goal_exactly():
-    status = Status(State.PUSHING, "", PushGoal("cup", (0.1 + 0.2, -1 / 3)), 0.25)
+@pytest.mark.parametrize(
+    "goal",
+    [
+        Goal.push("cup", (0.1 + 0.2, -1 / 3)),
+        Goal.clear(["cup", "pen"], 0.2),
+        Goal.arrange([Place("cup", (0.5, 0.1), 0.02, 1 / 3, (0.6, 0.8, 0.0))]),
+    ],
+)
+def test_a_status_carries_the_goal_exactly(goal):
+    status = Status(State.PUSHING, "", goal, 0.25)
     assert messages.from_status(wire(messages.to_status("mrogwm", status))) == status
+
+
+def test_a_goal_pose_has_a_yaw_unless_its_quaternion_is_zero():
+    def sent(R_base_object):
+        wish = Wish("cup", (0.5, 0.1), R_base_object)
+        message = wire(messages.to_goal_pose(messages.to_header(1.0, "base"), wish))
+        return messages.from_goal_pose(message, "cup", "base")
+
+    assert sent(None) == Wish("cup", (0.5, 0.1))
+    turn = np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]])
+    np.testing.assert_allclose(sent(turn).R_base_object, turn, atol=1e-12)

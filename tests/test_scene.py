@@ -17,10 +17,10 @@ from mrogwm_core.scene.reconstruction import Reconstruction, reconstruct
 from mrogwm_core.scene.scanning import Scan
 from mrogwm_core.scene.settings import SceneSettings
 from mrogwm_core.scene.views import View
-from mrogwm_sim.benchmark import Layout
 from mrogwm_sim.cameras import SCAN_CAMERA, RayCaster, scan_poses
 from mrogwm_sim.capture import capture
 from mrogwm_sim.evaluation.scene import compare
+from mrogwm_sim.layouts import Layout
 
 from solids import box_distance_m, box_shape, on_table
 

@@ -6,15 +6,17 @@ import pytest
 import trimesh
 
 from mrogwm_cli.main import main
+from mrogwm_core.control import kinematics
 from mrogwm_core.errors import InputError
 from mrogwm_core.geometry.poses import transform, yaw_pose
-from mrogwm_sim.benchmark import Benchmark, Layout
+from mrogwm_sim.benchmark import Benchmark
 from mrogwm_sim.evaluation.mujoco_peer import MujocoPeer
+from mrogwm_sim.layouts import Layout
 from mrogwm_sim.objects import load_shape, mesh_files
 from mrogwm_sim.table import TABLE_CENTRE_M
-from mrogwm_sim.world import upright_tool
+from mrogwm_sim.world import World, upright_tool
 
-from solids import HALF_M
+from solids import HALF_M, box_shape
 
 
 @pytest.fixture(scope="module")
@@ -117,3 +119,17 @@ def test_eval_scene_and_eval_tracking_find_millimetres(tmp_path):
 def test_the_planner_succeeds_on_tracked_poses(tmp_path):
     options = ["--episodes", "1", "--poses", "tracked", "--workers", "1"]
     assert measure(tmp_path, "eval", "planning", *options)["success_rate"] == 1
+
+
+@pytest.mark.parametrize("z_m", [0.01, 0.15, 0.3])
+def test_the_closed_form_reach_and_forearm_agree_with_the_simulated_arm(z_m):
+    world = World([box_shape("box")])
+    reach_m = kinematics.reach_m(z_m, world.tool.hand_to_tip_m)
+    for radius_m, reached in [(0.5, True), (reach_m - 0.003, True), (reach_m + 0.006, False)]:
+        tip = np.array([0.96 * radius_m, 0.28 * radius_m, z_m])
+        world.place_tool(tip)
+        assert (np.linalg.norm(world.T_base_tool()[:3, 3] - tip) < 0.001) == reached
+        wrist, elbow = kinematics.wrist_and_elbow(tip, world.tool.hand_to_tip_m)
+        if reached:  # links 4 and 6 have their origins there
+            misses_m = world.T_base_links()[[6, 4], :3, 3] - [wrist, elbow]
+            assert np.linalg.norm(misses_m, axis=1).max() < 0.05

@@ -1,22 +1,27 @@
 """The only thing that commands the arm. It owns the goal, and stops for any doubt."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
 
-from mrogwm_core.control.goals import PushGoal
+from mrogwm_core.control.admission import admit, require_known
+from mrogwm_core.control.goals import Goal, Place, Wish
 from mrogwm_core.control.paths import TimedPath, follow
+from mrogwm_core.control.rules import Rules
 from mrogwm_core.control.settings import ControlSettings
 from mrogwm_core.control.workspace import Workspace
 from mrogwm_core.errors import InputError, require
-from mrogwm_core.geometry.poses import Pose, make_pose
+from mrogwm_core.geometry.poses import Point, Pose, make_pose
+from mrogwm_core.geometry.tool import Tool
+from mrogwm_core.scene.model import Scene
 from mrogwm_core.timing import CONTROL_PERIOD_S
 
 SETTLE_S = 1.0
 REPEAT_S = 3.0
 _FIRST_PLAN_S = 3.0
+_NUDGE_M = 0.015  # of an object that is to be left; less may be noise
 _STILL_M = 1e-5  # of the target, in one period
 _OUTSIDE_M = 0.005  # an arm that stopped at the boundary may be measured just beyond it
 
@@ -35,11 +40,15 @@ class State(StrEnum):
 class Status:
     state: State
     reason: str = ""
-    goal: PushGoal | None = None
+    goal: Goal | None = None
     distance_m: float | None = None
 
     def __str__(self) -> str:
-        distance = f"{self.goal.name} is {self.distance_m:.3f} m from its goal" if self.goal else ""
+        distance = ""
+        if self.goal and len(self.goal.aims) == 1:
+            distance = f"{self.goal.aims[0].name} is {self.distance_m:.3f} m from its goal"
+        elif self.goal:
+            distance = f"the objects are {self.distance_m:.3f} m from their goals, in all"
         details = "; ".join(filter(None, [self.reason, distance]))
         return f"{self.state}: {details}" if details else str(self.state)
 
@@ -48,8 +57,9 @@ class Status:
 class _Motion:
     """A goal in progress."""
 
-    goal: PushGoal
+    goal: Goal
     workspace: Workspace
+    p_base_left: dict[str, Point]  # of the objects that are to be left
     started_s: float
     unsettled_s: float  # when the tool last moved, or the object was last off its goal
     T_base_target: Pose | None = None
@@ -60,14 +70,15 @@ class _Motion:
 class Controller:
     """Times are seconds on any one clock that does not jump."""
 
-    def __init__(self, settings: ControlSettings, workspace: Workspace) -> None:
-        self._settings, self._workspace = settings, workspace
+    def __init__(
+        self, settings: ControlSettings, workspace: Workspace, rules: Rules = Rules()
+    ) -> None:
+        self._settings, self._workspace, self._rules = settings, workspace, rules
         self._arm: tuple[float, Pose] | None = None
         self._objects: dict[str, tuple[float, Pose]] = {}
-        self._names: Sequence[str] = ()
-        self._table_top_m = 0.0
+        self._scene = Scene({}, 0.0, Tool())
         self._reports: dict[str, Status] = {}
-        self._heard_s: dict[PushGoal, float] = {}
+        self._heard_s: dict[Goal, float] = {}
         self._motion: _Motion | None = None
         self._outcome: Status | None = None
         self._T_base_hold: Pose | None = None
@@ -78,32 +89,48 @@ class Controller:
     def observe_object(self, time_s: float, name: str, T_base_object: Pose) -> None:
         self._objects[name] = time_s, T_base_object
 
-    def observe_scene(self, names: Sequence[str], table_top_m: float) -> None:
-        if self._motion and (names != self._names or abs(table_top_m - self._table_top_m) > 0.002):
+    def observe_scene(self, scene: Scene) -> None:
+        old, self._scene = self._scene, scene
+        moved_m = abs(scene.table_top_m - old.table_top_m)
+        if self._motion and (list(scene.objects) != list(old.objects) or moved_m > 0.002):
             self.halt(State.STOPPED, "the scene was rebuilt")
-        self._names, self._table_top_m = names, table_top_m
 
     def report(self, source: str, status: Status) -> None:
         """Whether another part of the system is ready. Anything but IDLE forbids motion."""
         self._reports[source] = status
 
-    def set_goal(self, now_s: float, goal: PushGoal) -> bool:
+    def set_goal(self, now_s: float, goal: Goal) -> bool:
         """False for a repeat, which is ignored. A goal that is refused stops the one before it."""
         if self._is_repeat(now_s, goal):
             return False
+        self._start(now_s, lambda: goal)
+        return True
+
+    def clear(self, now_s: float) -> None:
+        names = [name for name in self._scene.objects if name not in self._rules.leave]
+        self._start(now_s, lambda: Goal.clear(names, self._rules.middle_half_width_m))
+
+    def arrange(self, now_s: float, wishes: Iterable[Wish]) -> None:
+        def place(wish: Wish) -> Place:
+            require_known(wish.name, self._scene.objects)
+            return wish.place(self._scene.objects[wish.name].surface()[0], self._poses()[wish.name])
+
+        self._start(now_s, lambda: Goal.arrange(map(place, wishes)))
+
+    def _start(self, now_s: float, make_goal: Callable[[], Goal]) -> None:
         self.halt(State.STOPPED, "a new goal came")
         try:
-            T_base_tool = self._require_ready(now_s)
-            workspace = self._workspace.above(self._table_top_m)
-            goal.check(self._names, workspace)
+            T_base_tool, goal, poses = self._require_ready(now_s), make_goal(), self._poses()
+            workspace = self._workspace.usable(self._scene.table_top_m, self._scene.tool)
+            admit(goal, self._scene, poses, workspace, self._rules)
             self._require_start(T_base_tool, workspace)
         except InputError as error:
             self._outcome = Status(State.FAILED, f"goal refused: {error}")
-            return True
+            return
+        left = {name: poses[name][:3, 3] for name in self._rules.leave}
         # A target that still stands is kept, since the arm may be lagging it under load.
-        self._motion = _Motion(goal, workspace, now_s, now_s, self._T_base_hold)
+        self._motion = _Motion(goal, workspace, left, now_s, now_s, self._T_base_hold)
         self._outcome = self._T_base_hold = None
-        return True
 
     def accept_path(self, now_s: float, path: TimedPath) -> None:
         motion = self._motion
@@ -143,7 +170,9 @@ class Controller:
             return readiness
         if readiness.state != State.IDLE and readiness.reason not in status.reason:
             status = replace(status, reason=f"{status.reason} (now {readiness})".strip())
-        return replace(status, distance_m=self._distance_m(status.goal)) if status.goal else status
+        if status.goal:
+            return replace(status, distance_m=status.goal.distance_m(self._poses()))
+        return status
 
     def _advance(self, motion: _Motion, now_s: float) -> Pose:
         T_base_tool = self._require_ready(now_s)
@@ -152,7 +181,7 @@ class Controller:
             motion.T_base_target = T_base_tool
             return T_base_tool
         self._require_tracking(motion, motion.T_base_target, T_base_tool)
-        limit_s = self._settings.goal_timeout_s
+        limit_s = self._settings.goal_timeout_s * motion.goal.parts
         require(now_s - motion.started_s < limit_s, f"the goal was not reached in {limit_s:g} s")
         if motion.next_path and motion.next_path.times_s[0] < now_s + CONTROL_PERIOD_S / 2:
             motion.path, motion.next_path = motion.next_path, None
@@ -162,17 +191,15 @@ class Controller:
             after = follow(before, motion.path, now_s, motion.workspace)
         else:
             require(now_s - motion.started_s < _FIRST_PLAN_S, "the planner sent no plan")
+        self._require_rules(motion, motion.T_base_target, after)
         T_base_target = motion.T_base_target = make_pose(motion.T_base_target[:3, :3], after)
-        if (
-            np.linalg.norm(after - before) > _STILL_M
-            or self._distance_m(motion.goal) >= motion.goal.tolerance_m
-        ):
+        if np.linalg.norm(after - before) > _STILL_M or not motion.goal.holds(self._poses()):
             motion.unsettled_s = now_s
         elif now_s - motion.unsettled_s >= SETTLE_S:
             self.halt(State.SUCCEEDED, "")
         return T_base_target
 
-    def _is_repeat(self, now_s: float, goal: PushGoal) -> bool:
+    def _is_repeat(self, now_s: float, goal: Goal) -> bool:
         """Publishers often repeat a goal for ever, which must not undo a stop or a fault's hold."""
         self._heard_s = {
             old: time_s for old, time_s in self._heard_s.items() if now_s - time_s < REPEAT_S
@@ -180,8 +207,8 @@ class Controller:
         repeat, self._heard_s[goal] = goal in self._heard_s, now_s
         return repeat or (self._motion is not None and self._motion.goal == goal)
 
-    def _distance_m(self, goal: PushGoal) -> float:
-        return float(goal.distance_m(self._objects[goal.name][1]))
+    def _poses(self) -> dict[str, Pose]:
+        return {name: T_base_object for name, (_, T_base_object) in self._objects.items()}
 
     def _readiness(self, now_s: float) -> Status:
         unready = [status for status in self._reports.values() if status.state != State.IDLE]
@@ -196,10 +223,12 @@ class Controller:
         if unready:
             return unready[0]
         limit_s = self._settings.object_timeout_s
-        for name in self._names:
+        for name in self._scene.objects:
             if name not in self._objects or now_s - self._objects[name][0] > limit_s:
                 return Status(State.WAITING, f"{name} is lost: no pose of it for {limit_s:g} s")
-        return Status(State.IDLE) if self._names else Status(State.WAITING, "there is no scene yet")
+        if not self._scene.objects:
+            return Status(State.WAITING, "there is no scene yet")
+        return Status(State.IDLE)
 
     def _require_ready(self, now_s: float) -> Pose:
         """Returns the tool's measured pose."""
@@ -225,3 +254,15 @@ class Controller:
         if error_m > self._settings.max_tracking_error_m - 0.005:  # the next step must not pass it
             motion.T_base_target = T_base_tool  # holding the old target would keep up the force
             raise InputError(f"the arm does not follow: it is {error_m:.3f} m from its target")
+
+    def _require_rules(self, motion: _Motion, T_base_target: Pose, p_base_next: Point) -> None:
+        tips = np.array([T_base_target[:3, 3], p_base_next])
+        for name, region in self._rules.regions.items():
+            before_m, after_m = region.tool_depth_m(tips, self._scene.tool, T_base_target[:3, :3])
+            # A tool that starts inside may leave.
+            require(
+                after_m <= max(before_m, 0) + 1e-9, f"the plan enters the keep-out region '{name}'"
+            )
+        for name, p_base in motion.p_base_left.items():
+            moved_m = np.linalg.norm(self._objects[name][1][:3, 3] - p_base)
+            require(moved_m < _NUDGE_M, f"{name} is to be left where it is, and it has moved")

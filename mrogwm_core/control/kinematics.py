@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Float
 from numba import njit
 
-from mrogwm_core.geometry.poses import Pose
+from mrogwm_core.geometry.poses import Points, Pose
 
 Joints = Float[np.ndarray, "7"]
 
@@ -21,6 +21,8 @@ _ORIGINS = np.array(
     ]
 )
 _FLANGE_M = 0.107
+_SHOULDER_M, _WRIST_OFFSET_M = _ORIGINS[0, 2], _ORIGINS[6, 0]
+_UPPER_ARM_M, _FOREARM_M = np.hypot(_ORIGINS[2, 1], _ORIGINS[3, 0]), np.hypot(*_ORIGINS[4, :2])
 # The ranges that both robots allow.
 LOWER_RAD = np.array([-2.7437, -1.7628, -2.8973, -3.0421, -2.8065, 0.5445, -2.8973])
 UPPER_RAD = np.array([2.7437, 1.7628, 2.8973, -0.1518, 2.8065, 3.7525, 2.8973])
@@ -84,3 +86,23 @@ def inverse(T_base_goal: Pose, q_start_rad: Joints, hand_to_tip_m: float, steps:
         step = drift + jacobian.T @ np.linalg.solve(damped, error - jacobian @ drift)
         q_rad = (q_rad + step * (0.2 / max(0.2, np.abs(step).max()))).clip(LOWER_RAD, UPPER_RAD)
     return q_rad
+
+
+def reach_m(z_tip_m: Float[np.ndarray, "*batch"] | float, hand_to_tip_m: float) -> np.ndarray:
+    """How far from the base's axis an upright tool's tip can get, at these heights."""
+    rise_m = z_tip_m + hand_to_tip_m + _FLANGE_M - _SHOULDER_M
+    return _WRIST_OFFSET_M + np.sqrt(np.maximum((_UPPER_ARM_M + _FOREARM_M) ** 2 - rise_m**2, 0))
+
+
+def wrist_and_elbow(p_base_tips: Points, hand_to_tip_m: float) -> tuple[Points, Points]:
+    """The forearm's ends, for an upright tool and an arm that stays in one vertical plane."""
+    radius_m = np.linalg.norm(p_base_tips[..., :2], axis=-1, keepdims=True) + 1e-9
+    outward = p_base_tips * (1, 1, 0) / radius_m
+    out_m = radius_m - _WRIST_OFFSET_M
+    up_m = p_base_tips[..., 2:] + hand_to_tip_m + _FLANGE_M - _SHOULDER_M
+    span_m = np.hypot(out_m, up_m)
+    cosine = (_UPPER_ARM_M**2 + span_m**2 - _FOREARM_M**2) / (2 * _UPPER_ARM_M * span_m)
+    lift_rad = np.arctan2(up_m, out_m) + np.arccos(cosine.clip(-1, 1))
+    up, shoulder = np.array([0, 0, 1.0]), np.array([0, 0, _SHOULDER_M])
+    elbow = _UPPER_ARM_M * (np.cos(lift_rad) * outward + np.sin(lift_rad) * up)
+    return shoulder + out_m * outward + up_m * up, shoulder + elbow

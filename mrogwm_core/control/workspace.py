@@ -6,8 +6,10 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float
 
+from mrogwm_core.control import kinematics
 from mrogwm_core.errors import require
 from mrogwm_core.geometry.poses import Points
+from mrogwm_core.geometry.tool import Tool
 
 _CLEARANCE_M, _MAX_HOVER_M = 0.003, 0.02
 
@@ -30,8 +32,8 @@ class Workspace:
             f"workspace.reach_m {self.reach_m} must reach into the box and be under 1 m.",
         )
 
-    def above(self, table_top_m: float) -> Self:
-        """The part that is clear of the table, wherever the box was put."""
+    def usable(self, table_top_m: float, tool: Tool) -> Self:
+        """The part that is clear of the table, and that the arm reaches there with this tool."""
         floor_m = max(self.min_m[2], table_top_m + _CLEARANCE_M)
         require(
             floor_m < self.max_m[2],
@@ -42,7 +44,8 @@ class Workspace:
             f"the table is at z = {table_top_m:.3f} m, and workspace.min_m keeps the tool at "
             f"{floor_m:.3f} m or higher; lower it",
         )
-        return replace(self, min_m=(*self.min_m[:2], floor_m))
+        reach_m = min(self.reach_m, float(kinematics.reach_m(floor_m, tool.hand_to_tip_m)))
+        return replace(self, min_m=(*self.min_m[:2], floor_m), reach_m=reach_m)
 
     def _nearest_base(self) -> Float[np.ndarray, "2"]:
         return np.clip(0.0, self.min_m[:2], self.max_m[:2])

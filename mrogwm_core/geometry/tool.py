@@ -1,11 +1,13 @@
 """The pushing tool: a stick on a Franka hand. Its frame is at the tip, with z along the stick."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from jaxtyping import Float
 
 from mrogwm_core.errors import require
+from mrogwm_core.geometry.outlines import DIRECTIONS, Outline
 
 _PALM_M = 0.066  # from the hand's origin to the face that carries the stick
 
@@ -26,6 +28,11 @@ class Tool:
         """Anything taller than this, above the tip, can meet the hand."""
         return self.hand_to_tip_m - _PALM_M
 
+    def hand_outline(self, R_base_tool: Float[np.ndarray, "3 3"]) -> Outline:
+        """About the tip."""
+        spheres = _spheres(self)
+        return (spheres[:, :3] @ (DIRECTIONS @ R_base_tool[:2]).T + spheres[:, 3:]).max(axis=0)
+
     def spheres(self) -> Float[np.ndarray, "spheres 4"]:
         """(x, y, z, radius) of spheres that line the stick, the hand and the wrist from within."""
         radius, hand = self.stick_radius_m, self.hand_to_tip_m
@@ -43,6 +50,9 @@ class Tool:
         for above_hand in (0.012, 0.04, 0.07):
             spheres += [(*xy, hand + above_hand, 0.012) for xy in _ring(0.032, 12)]
         return np.array(spheres) * (1, 1, -1, 1)
+
+
+_spheres = cache(Tool.spheres)
 
 
 def _ring(radius_m: float, count: int) -> list[tuple[float, float]]:

@@ -24,8 +24,10 @@ def walk(
     return start + shares @ legs
 
 
-def shift(start: Point, keypoints: Keypoints, travelled_m: float) -> Keypoints:
+def shift(
+    start: Point, keypoints: Keypoints, travelled_m: float, most: int = KEYPOINTS
+) -> Keypoints:
     """Drop the keypoints that have been passed, and repeat the last in their place."""
     passed = (_legs(start, keypoints)[1].cumsum(axis=1) <= travelled_m).sum(axis=1, keepdims=True)
-    kept = np.minimum(passed + np.arange(keypoints.shape[1]), keypoints.shape[1] - 1)
+    kept = np.minimum(passed.clip(max=most) + np.arange(keypoints.shape[1]), keypoints.shape[1] - 1)
     return np.take_along_axis(keypoints, kept[..., None], axis=1)

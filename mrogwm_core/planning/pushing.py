@@ -1,76 +1,174 @@
-"""The `push` task: what to score and what to try, to bring one object to a point."""
+"""One goal, pursued: at each replan, which object to push, what to score and what to try."""
 
+from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 
-from mrogwm_core.control.goals import PushGoal
-from mrogwm_core.control.workspace import Workspace
+from mrogwm_core.control.admission import spot
+from mrogwm_core.control.goals import Aim, Goal, Place
 from mrogwm_core.dynamics.model import Rollouts
-from mrogwm_core.geometry.poses import make_pose
-from mrogwm_core.planning import costs
-from mrogwm_core.planning.detours import Detours
-from mrogwm_core.planning.footprint import Footprint
-from mrogwm_core.planning.keypoints import Keypoints
-from mrogwm_core.planning.proposals import surface_proposals
-from mrogwm_core.scene.model import Scene
+from mrogwm_core.geometry.outlines import heading
+from mrogwm_core.geometry.poses import Point
+from mrogwm_core.planning import costs, hazards
+from mrogwm_core.planning.agenda import queue, tour
+from mrogwm_core.planning.approach import Errand
+from mrogwm_core.planning.knobs import K
+from mrogwm_core.planning.layout import Layout, Table
+from mrogwm_core.planning.stalls import Attempt, GaveUp, Record
 
 _SETTLING_STEPS = 8
+_SHOVE_M, _SHOVE_S = 0.08, 3.5
+_SETBACK_M = 0.4
+_FOREARM_LOW_M = 0.15  # above the floor, nothing shorter can meet it
 
 
 class Brief(NamedTuple):
     terms: list[costs.Cost]
-    proposals: Keypoints | None  # None if the tool should keep still
+    errand: Errand | None  # None if the tool should keep still
 
 
 class Pushing:
     def __init__(
         self,
-        goal: PushGoal,
-        scene: Scene,
-        R_base_tool: np.ndarray,
-        workspace: Workspace,
+        goal: Goal,
+        table: Table,
+        R_base_tool: Float[np.ndarray, "3 3"],
+        patience_s: float,
         rng: np.random.Generator,
     ) -> None:
-        goal.check(scene.objects, workspace)
-        self.goal, self._workspace, self._rng = goal, workspace, rng
-        self._index, self._tool = list(scene.objects).index(goal.name), scene.tool
-        self._surface = scene.objects[goal.name].surface()[0]
-        self._T_base_tool = make_pose(R_base_tool, np.array(workspace.min_m))
-        self._detours = Detours(goal, workspace, rng)
-        self._arrivals = 0  # replans in a row at which keeping still would do
+        self.goal, self._table, self._R_base_tool, self._rng = goal, table, R_base_tool, rng
+        self._aims = {table.names.index(aim.name): aim for aim in goal.aims}
+        self._patience_s, self._record = patience_s * np.sqrt(goal.parts), Record()
+        self._arrivals = dict.fromkeys(self._aims, 0)  # replans in a row at which each would do
+        self._setbacks_m: defaultdict[tuple[int, Aim], float] = defaultdict(float)
+        self._focus: tuple[int, Aim] | None = None
+        self._attempt = Attempt()
+        self._shove: tuple[float, Place] | None = None  # until when, and where to
 
-    def brief(self, now_s: float, if_still: Rollouts, proposals: int) -> Brief:
+    def brief(self, now_s: float, if_still: Rollouts) -> Brief:
         """`if_still` is what happens if the tool stops."""
-        index, workspace = self._index, self._workspace
-        T_base_object = if_still.T_base_objects[0, 0, index]
-        p_base_tip = if_still.p_base_tips[0, -1]
-        footprint = Footprint(self._surface, T_base_object, self._tool, self._T_base_tool)
-        arrived = self._has_arrived(if_still)
-        aim = (
-            self.goal if arrived else self._detours.aim(now_s, T_base_object[:2, 3], p_base_tip[:2])
-        )
+        layout = Layout(self._table, if_still.T_base_objects[0, 0], self._R_base_tool)
+        done = [i for i in self._aims if self._has_arrived(i, if_still)]
+        if len(done) == len(self._aims):
+            return Brief([costs.Travel()], None)
+        tip, staying = if_still.p_base_tips[0, -1], done if self.goal.task == "arrange" else []
+        errands = {i: layout.errand(i, a, staying) for i, a in self._aims.items() if i not in done}
+        order = self._order(errands, tip)
+        self._check_progress(now_s, order)
+        first = self._persist(now_s, order[0], tip)
+        shoving = self._shove is not None
+        first = first if shoving else layout.steered(first, staying)
+        then = order[1] if self.goal.task == "clear" and len(order) > 1 and not shoving else None
+        later = K.others_clear if self.goal.task == "clear" else K.others_arr
+        aims = [(first.index, first.aim, first.footprint, 1.0)]
+        aims += [
+            (i, aim, layout.footprints[i], K.placed if i in staying else later)
+            for i, aim in self._aims.items()
+            if i != first.index
+        ]
         terms: list[costs.Cost] = [
-            costs.GoalDistance(aim, index),
-            costs.GetBehind(aim, index, footprint, workspace),
-            costs.Straying(workspace, index),
-            costs.Toppling() if aim == self.goal else costs.Toppling(weight=0.0),
-            costs.Squeezing(),
+            costs.GoalDistance(aims),
+            costs.GetBehind(first, layout.delay_m(first, tip), then),
             costs.Travel(),
         ]
-        if arrived:
-            return Brief(terms, None)
-        way = aim.xy_base - T_base_object[:2, 3]
-        return Brief(
-            terms,
-            surface_proposals(footprint, way, p_base_tip, workspace.min_m[2], proposals, self._rng),
+        return Brief(terms + self._hazards(layout, first, done, shoving), first)
+
+    def _has_arrived(self, index: int, if_still: Rollouts) -> bool:
+        """Well inside the tolerance, or anywhere inside it after a few tries to do better."""
+        miss = self._aims[index].miss(if_still.T_base_objects[0, 1:_SETTLING_STEPS, index]).max()
+        self._arrivals[index] = self._arrivals[index] + (3 if miss < 0.7 else 1) if miss < 1 else 0
+        return self._arrivals[index] > 2
+
+    def _order(self, errands: dict[int, Errand], tip: Point) -> list[Errand]:
+        dues_m = self._setbacks_m.copy()
+        if self._focus:
+            dues_m[self._focus] -= K.hyst if self.goal.task == "clear" else 10.0
+        if self.goal.task == "clear":
+            return tour(errands, dues_m, tip)
+        spots = {
+            i: spot(e.aim, self._table.surfaces[i], e.footprint.T_base_object)
+            for i, e in errands.items()
+            if isinstance(e.aim, Place)
+        }
+        return queue(errands, spots, dues_m, tip)
+
+    def _check_progress(self, now_s: float, order: list[Errand]) -> None:
+        left_m = sum(errand.left_m + 0.05 for errand in order)
+        if self._record.age_s(now_s, left_m) <= self._patience_s:
+            return
+        errand = max(order, key=lambda e: self._setbacks_m[e.index, e.aim])
+        raise GaveUp(f"no progress for {self._patience_s:.0f} s: {_trouble(errand)}")
+
+    def _persist(self, now_s: float, errand: Errand, tip: Point) -> Errand:
+        """After a stall, the object is shoved somewhere else, and then others get their turn."""
+        key = errand.index, errand.aim
+        if key != self._focus:
+            self._focus, self._attempt, self._shove = key, Attempt(), None
+        if self._shove and now_s >= self._shove[0]:
+            self._focus = self._shove = None
+            self._setbacks_m[key] += _SETBACK_M
+        elif not self._shove:
+            errand = self._attempt.observe(now_s, errand, tip)
+            if self._attempt.has_stalled:
+                self._shove = now_s + _SHOVE_S, self._somewhere_else(errand, tip)
+        return replace(errand, aim=self._shove[1]) if self._shove else errand
+
+    def _somewhere_else(self, errand: Errand, tip: Point) -> Place:
+        """A random way that the tip can soon push it, and that leads where there is room."""
+        T_base_object = errand.footprint.T_base_object
+        places = T_base_object[:2, 3] + min(_SHOVE_M, 0.02 + errand.left_m) * heading(
+            self._rng.uniform(0, 2 * np.pi, 6)
         )
 
-    def _has_arrived(self, if_still: Rollouts) -> bool:
-        """Well inside the tolerance, or anywhere inside it after a few tries to do better."""
-        distances_m = self.goal.distance_m(
-            if_still.T_base_objects[0, 1:_SETTLING_STEPS, self._index]
-        )
-        share = distances_m.max() / self.goal.tolerance_m
-        self._arrivals = self._arrivals + 1 if share < 1 else 0
-        return bool(share < 0.7 or self._arrivals > 2)
+        def price_m(place: Place) -> float:
+            room_m = errand.floor.at(errand.room_m, np.array(place.xy_base))
+            way_m = replace(errand, aim=place).prices_m(T_base_object, tip).min()
+            return float(way_m - 5 * np.minimum(room_m, _SHOVE_M))
+
+        return min((Place(errand.aim.name, (x, y)) for x, y in places), key=price_m)
+
+    def _hazards(
+        self, layout: Layout, errand: Errand, done: list[int], shoving: bool
+    ) -> list[costs.Cost]:
+        table, footprints = self._table, layout.footprints
+        needed = np.array([i in self._aims and i not in done for i in range(len(footprints))])
+        still = K.tall * np.array([f.is_tall for f in footprints]) * ~needed
+        still[table.left] = 20.0
+        heights_m = np.array([f.is_tall * (f.top_m - f.floor_m) for f in footprints])
+        room_m = np.full(len(footprints), 0.02)
+        if self.goal.task == "arrange":
+            room_m[needed] = [f.gyration_m + 0.02 for f in np.array(footprints)[needed]]
+            room_m[errand.index] = 0.02
+        terms: list[costs.Cost] = [
+            hazards.Straying(table.workspace, room_m, np.where(needed, K.stray, 0.3)),
+            hazards.Toppling((0.2 if shoving else 1.0) * (K.topple + K.topple_h * heights_m)),
+            hazards.Squeezing(),
+            hazards.Disturbing(still),
+            hazards.Doubt(K.doubt),
+        ]
+        tops = {
+            i: table.surfaces[i][(table.surfaces[i] @ f.T_base_object[2, :3]).argmax()]
+            for i, f in enumerate(footprints)
+            if f.top_m > f.floor_m + _FOREARM_LOW_M
+        }
+        if tops:
+            terms.append(hazards.Sweeping(table.tool, tops, K.sweep))
+        if table.regions:
+            points = np.array(table.surfaces)[:, :96:2]
+            terms.append(hazards.Trespassing(table.regions, table.tool, self._R_base_tool, points))
+        return terms
+
+
+def _trouble(errand: Errand) -> str:
+    footprint, name = errand.footprint, errand.aim.name
+    need_m = footprint.need_m(errand.aim, footprint.T_base_object)
+    best = (footprint.effects(errand.aim) @ need_m).max(axis=1).argmax()
+    xy_contact = footprint.xy_base + footprint.ring[best, :2]
+    if errand.floor.at(errand.floor.margin_m, xy_contact) < 0:
+        return f"the side of {name} that must be pushed is out of reach"
+    if errand.floor.at(errand.room_m, xy_contact) < 0:
+        return f"the tool has no room behind {name}"
+    return f"{name} does not move as it should"

@@ -1,17 +1,24 @@
 """Settings of the planner."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from typing import Literal
 
 from mrogwm_core.errors import require
 
+Proposals = Literal["surface", "gaussian"]
+
 
 @dataclass(frozen=True)
-class PlannerSettings:
+class Search:
+    """Of the optimiser."""
+
     rollouts: int = 96  # per iteration
     iterations: int = 3
     elites: int = 8
-    noise_m: tuple[float, ...] = (0.003, 0.01, 0.03)  # per keypoint; each sample draws one scale
-    proposals: str = "surface"  # or "gaussian", for noise alone
+    keep_elites: bool = True  # as centres of the noise; without, their mean is the only one
+    noise_m: tuple[float, ...] = (0.003, 0.01, 0.03)  # per leg; each sample draws one scale
+    noise_beta: float = 0.0  # its power along the legs falls as 1 / f^β
+    proposals: Proposals = "surface"
 
     def __post_init__(self) -> None:
         require(1 <= self.iterations <= 100, "planner.iterations must be 1 to 100.")
@@ -23,7 +30,34 @@ class PlannerSettings:
             self.noise_m and all(0 < s <= 1 for s in self.noise_m),
             "planner.noise_m must list lengths up to 1 m.",
         )
-        require(
-            self.proposals in ("surface", "gaussian"),
-            "planner.proposals must be surface or gaussian.",
-        )
+        require(0 <= self.noise_beta <= 8, "planner.noise_beta must be 0 to 8.")
+
+
+_PRESETS = {"default": Search(), "paper": Search(192, 1, 10, False, (0.02,), 2.0, "gaussian")}
+
+
+@dataclass(frozen=True)
+class PlannerSettings:
+    """Whatever is None comes from the preset."""
+
+    rollouts: int | None = None
+    iterations: int | None = None
+    elites: int | None = None
+    keep_elites: bool | None = None
+    noise_m: tuple[float, ...] | None = None
+    noise_beta: float | None = None
+    proposals: Proposals | None = None
+    preset: Literal["default", "paper"] = "default"
+    patience_s: float = 45.0  # without progress, after which it gives up
+    costs: tuple[str, ...] = ()  # users' own terms, each as FILE.py:NAME
+
+    def __post_init__(self) -> None:
+        require(self.preset in _PRESETS, f"planner.preset must be {' or '.join(_PRESETS)}.")
+        require(self.patience_s > 0, "planner.patience_s must be positive.")
+        self.search()
+
+    def search(self) -> Search:
+        given = {f.name: value for f in fields(Search) if (value := vars(self)[f.name]) is not None}
+        preset = _PRESETS[self.preset]
+        given.setdefault("elites", max(1, min(preset.elites, given.get("rollouts", 100) // 4)))
+        return replace(preset, **given)

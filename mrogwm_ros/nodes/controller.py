@@ -13,8 +13,8 @@ from std_msgs.msg import UInt8MultiArray
 from std_srvs.srv import Trigger
 
 from mrogwm_core.control.controller import REPEAT_S, Controller, State, Status
-from mrogwm_core.control.goals import PushGoal
-from mrogwm_core.errors import InputError
+from mrogwm_core.control.goals import Goal, Wish
+from mrogwm_core.errors import InputError, require
 from mrogwm_core.geometry.poses import Pose
 from mrogwm_core.scene.model import Scene
 from mrogwm_core.scene.settings import MAX_OBJECTS
@@ -29,7 +29,9 @@ _FLUSH_S = 0.3  # for the last hold and status to leave
 class ControllerNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("controller")
-        self._controller = Controller(self.settings.control, self.settings.workspace)
+        settings = self.settings
+        self._controller = Controller(settings.control, settings.workspace, settings.rules)
+        self._staged: dict[str, PoseStamped] = {}
         self._targets = self.create_publisher(PoseStamped, topics.TARGET_POSE, qos.RELIABLE)
         self._statuses = self.create_publisher(DiagnosticStatus, topics.STATUS, qos.LATCHED)
         self._shown: Status | None = None
@@ -48,6 +50,8 @@ class ControllerNode(BaseNode):
                 qos.LATCHED,
             )
         self.create_service(Trigger, "stop", self._on_stop)
+        self.create_service(Trigger, "clear", self._on_clear)
+        self.create_service(Trigger, "arrange", self._on_arrange)
         self._steady = (
             self.get_clock()
             if self.settings.use_sim_time
@@ -105,13 +109,14 @@ class ControllerNode(BaseNode):
 
     def _find_goal_topics(self) -> None:
         """Any name is listened to, so that a goal for an unknown object gets an answer."""
-        pattern = f"{self.get_namespace().rstrip('/')}/{topics.OBJECT_GOAL.format('([^/]+)')}"
+        goals = topics.OBJECT_GOAL.format("([^/]+)")
+        pattern = f"{self.get_namespace().rstrip('/')}/{goals}(_pose)?"
         found = [
             m
             for topic, _ in self.get_topic_names_and_types()
             if (m := re.fullmatch(pattern, topic))
         ]
-        for match in found[: 4 * MAX_OBJECTS]:
+        for match in found[: 8 * MAX_OBJECTS]:
             self._listen_for_goals(match[1])
 
     def _listen_for_goals(self, name: str) -> None:
@@ -122,6 +127,8 @@ class ControllerNode(BaseNode):
             partial(self._on_goal, name),
             qos.RELIABLE,
         )
+        stage = partial(self._staged.__setitem__, name)
+        self.listen(PoseStamped, topics.OBJECT_GOAL_POSE.format(name), stage, qos.RELIABLE)
 
     def _on_arm(self, time_s: float, T_base_tool: Pose) -> None:
         self._controller.observe_arm(time_s + self._offset_s(), T_base_tool)
@@ -131,7 +138,7 @@ class ControllerNode(BaseNode):
 
     def _on_scene(self, message: UInt8MultiArray) -> None:
         scene = Scene.from_bytes(bytes(message.data), "the scene")
-        self._controller.observe_scene(list(scene.objects), scene.table_top_m)
+        self._controller.observe_scene(scene)
         for name in scene.objects:
             self.listen_to_poses(topics.OBJECT_POSE.format(name), partial(self._on_object, name))
             self._listen_for_goals(name)
@@ -145,14 +152,44 @@ class ControllerNode(BaseNode):
         except InputError as error:
             self._controller.halt(State.FAILED, f"goal refused: {error}")
         else:
-            goal = PushGoal(name, (message.point.x, message.point.y))
+            goal = Goal.push(name, (message.point.x, message.point.y))
             if not self._controller.set_goal(self._steady_s(), goal):
                 self.get_logger().info(
                     f"Ignoring a repeated goal. It counts as new after {REPEAT_S:g} s of silence.",
                     throttle_duration_sec=10.0,
                 )
-        # At once, so that the planner makes no further plan for the old goal.
-        self._show(self._steady_s(), self._controller.status(self._steady_s()))
+        self._announce()
+
+    def _on_clear(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._controller.clear(self._steady_s())
+        return self._answer(response)
+
+    def _on_arrange(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        """Uses up the staged poses, so that none lingers into a later arrangement."""
+        try:
+            require(self._staged, "no pose is staged on objects/<name>/goal_pose")
+            self._controller.arrange(self._steady_s(), [self._wish(n) for n in self._staged])
+        except InputError as error:
+            self._controller.halt(State.FAILED, f"goal refused: {error}")
+        self._staged.clear()
+        return self._answer(response)
+
+    def _wish(self, name: str) -> Wish:
+        try:
+            return messages.from_goal_pose(self._staged[name], name, self.settings.base_frame)
+        except InputError as error:
+            raise InputError(f"in the goal pose of {name}, {error}") from error
+
+    def _announce(self) -> Status:
+        """At once, so that the planner makes no further plan for the old goal."""
+        status = self._controller.status(self._steady_s())
+        self._show(self._steady_s(), status)
+        return status
+
+    def _answer(self, response: Trigger.Response) -> Trigger.Response:
+        status = self._announce()
+        response.success, response.message = status.state == State.PUSHING, str(status)
+        return response
 
     def _on_path(self, message: Path) -> None:
         try:

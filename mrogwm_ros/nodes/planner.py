@@ -11,7 +11,7 @@ from rclpy.publisher import Publisher
 from std_msgs.msg import UInt8MultiArray
 
 from mrogwm_core.control.controller import State
-from mrogwm_core.control.goals import PushGoal
+from mrogwm_core.control.goals import Goal
 from mrogwm_core.devices import use_one_thread
 from mrogwm_core.dynamics.transformer.network import Transformer
 from mrogwm_core.dynamics.weights import Network, load_network
@@ -19,6 +19,7 @@ from mrogwm_core.errors import InputError
 from mrogwm_core.geometry.poses import Pose, make_pose
 from mrogwm_core.planning.observer import Observer
 from mrogwm_core.planning.planner import Plan, Planner
+from mrogwm_core.planning.stalls import GaveUp
 from mrogwm_core.scene.model import Scene
 from mrogwm_core.timing import PLAN_BUDGET_S, REPLAN_PERIOD_S
 from mrogwm_ros import messages, qos, topics
@@ -35,9 +36,10 @@ class PlannerNode(ReportingNode):
         self._network: Network | None = None
         self._scene: Scene | None = None
         self._planner: Planner | None = None
-        self._goal: PushGoal | None = None
+        self._goal: Goal | None = None
         self._keypoints = self.create_publisher(PoseArray, topics.KEYPOINTS, qos.RELIABLE)
         self._paths = self.create_publisher(Path, topics.PATH, qos.RELIABLE)
+        self._costs = self.create_publisher(DiagnosticStatus, topics.COSTS, qos.RELIABLE)
         self._futures: dict[str, Publisher] = {}
         self.listen(UInt8MultiArray, topics.SCENE_MODEL, self._on_scene, qos.LATCHED)
         self.listen(DiagnosticStatus, topics.STATUS, self._on_status, qos.LATCHED)
@@ -49,12 +51,19 @@ class PlannerNode(ReportingNode):
         if self._planner is None:
             self._prepare()
         elif self._goal:
-            try:
-                seen = self._observer.at(self.now_s(), self._planner.names)
-                budget_s = math.inf if self.settings.pause_clock else PLAN_BUDGET_S
-                self._publish(self._planner.plan(seen, self._goal, budget_s), seen.T_base_tool)
-            except InputError as error:  # the controller holds once the last plan expires
-                self.get_logger().error(f"Cannot plan: {error}", throttle_duration_sec=5.0)
+            self._replan(self._planner, self._goal)
+
+    def _replan(self, planner: Planner, goal: Goal) -> None:
+        try:
+            seen = self._observer.at(self.now_s(), planner.names)
+        except InputError as error:  # the controller holds once the last plan expires
+            self.get_logger().error(f"Cannot plan: {error}", throttle_duration_sec=5.0)
+            return
+        try:
+            budget_s = math.inf if self.settings.pause_clock else PLAN_BUDGET_S
+            self._publish(planner.plan(seen, goal, budget_s), seen.T_base_tool)
+        except (GaveUp, InputError) as error:  # the controller fails the goal with this reason
+            self.report(State.FAILED, str(error))
 
     def _prepare(self) -> None:
         """Tried again at each tick, so that mending the weights file needs no restart."""
@@ -68,7 +77,12 @@ class PlannerNode(ReportingNode):
                 self.report(State.WAITING, "the planner is preparing (a first run compiles)")
             started_s = time.perf_counter()
             planner = Planner(
-                self._network, self._scene, settings.workspace, settings.planner, settings.seed
+                self._network,
+                self._scene,
+                settings.workspace,
+                settings.planner,
+                settings.seed,
+                settings.rules,
             )
         except InputError as error:
             self.report(State.FAILED, str(error))
@@ -93,6 +107,7 @@ class PlannerNode(ReportingNode):
                 header=header, poses=messages.to_poses(make_pose(R_base_tool, plan.keypoints))
             )
         )
+        self._costs.publish(messages.to_costs(plan.pushed, plan.cost_shares))
         for name, T_base_object in plan.T_base_objects.items():
             if self._futures[name].get_subscription_count():
                 self._futures[name].publish(
@@ -121,6 +136,7 @@ class PlannerNode(ReportingNode):
             self._goal = goal
             if self._planner:
                 self._planner.forget()
+                self.report(State.IDLE)
             self._timer.reset()
             self._tick()
 

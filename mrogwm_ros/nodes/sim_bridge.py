@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
-from geometry_msgs.msg import Point, PointStamped, PoseStamped
+from geometry_msgs.msg import PoseStamped
 from nav_msgs import msg as navigation
 from rclpy.clock import Clock, ClockType
 from rclpy.publisher import Publisher
@@ -21,7 +21,9 @@ from mrogwm_core.timing import CONTROL_PERIOD_S, REPLAN_PERIOD_S
 from mrogwm_ros import messages, qos, topics
 from mrogwm_ros.cameras import IMAGE_TOPICS
 from mrogwm_ros.nodes.base import BaseNode
+from mrogwm_ros.nodes.demo_goal import DemoGoal
 from mrogwm_sim.benchmark import Benchmark
+from mrogwm_sim.capture import numbered
 from mrogwm_sim.objects import mesh_files
 from mrogwm_sim.rigs import Rig
 from mrogwm_sim.video import Recorder
@@ -42,7 +44,7 @@ class SimBridgeNode(BaseNode):
         self._recorder = Recorder(Path(settings.video)) if settings.video else None
         self.get_logger().info("Laying out the objects. A first run also builds their hulls.")
         meshes = mesh_files(simulator.pool, Path(simulator.objects) if simulator.objects else None)
-        episode = Benchmark(tuple(meshes), settings.seed).demo()
+        episode = Benchmark(tuple(meshes), settings.seed).demo(settings.task)
         self._world = episode.layout.world(episode.p_base_tip)
         self._rig = Rig(
             self._world, simulator.rig == "fixed", simulator.renderer == "maniskill", settings.seed
@@ -75,11 +77,8 @@ class SimBridgeNode(BaseNode):
             for name in settings.cameras
         }
         self._clocks = publisher(rosgraph.Clock, "/clock") if settings.use_sim_time else None
-        self._goal_xy = episode.goal.xy_base if simulator.demo_goal else None
-        goal_topic = topics.OBJECT_GOAL.format(names[episode.goal_index])
-        self._goals = (
-            self.create_publisher(PointStamped, goal_topic, qos.LATCHED) if self._goal_xy else None
-        )
+        renamed = dict(zip(numbered(len(names)), names, strict=True))
+        self._demo = DemoGoal(self, episode, renamed) if simulator.demo_goal else None
 
         self._targets: deque[Pose] = deque(maxlen=2)  # the second place absorbs jitter
         self._status, self._p_base_path = Status(State.WAITING), np.empty((0, 3))
@@ -170,14 +169,8 @@ class SimBridgeNode(BaseNode):
             self._expect_plan(self.now_s())
         # Were another arm here, the demo's goal could move it.
         alone = self.count_publishers(self.resolve_topic_name(topics.ARM_POSE)) == 1
-        if self._status.state == State.IDLE and alone and self._goals and self._goal_xy:
-            (x, y), self._goal_xy = self._goal_xy, None
-            self.get_logger().info(
-                f"Sending the demo goal ({x:.3f}, {y:.3f}) on {self._goals.topic_name}."
-            )
-            self._goals.publish(
-                PointStamped(header=self.header(self.now_s()), point=Point(x=x, y=y))
-            )
+        if self._status.state == State.IDLE and alone and self._demo:
+            self._demo.send_once()
 
     def _on_path(self, message: navigation.Path) -> None:
         path = messages.from_path(message, self.settings.base_frame)

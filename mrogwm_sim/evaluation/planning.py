@@ -1,53 +1,48 @@
 """How often, and how fast, the closed loop reaches its goal."""
 
+import csv
+import io
+import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 from scipy.stats import binomtest
 
-from mrogwm_core.dynamics.weights import load_network
-from mrogwm_core.planning.settings import PlannerSettings
+from mrogwm_core.control.goals import Task
 from mrogwm_sim.benchmark import SCENES, Benchmark
 from mrogwm_sim.capture import Conditions, scan
-from mrogwm_sim.closed_loop import Outcome, run_episode
+from mrogwm_sim.closed_loop import Loop, Outcome
 from mrogwm_sim.workers import run_jobs
 
 
 @dataclass(frozen=True)
 class PlanningEvaluation:
     benchmark: Benchmark
+    task: Task
     episodes: int
-    model: str
-    settings: PlannerSettings
-    tracked: bool
+    loop: Loop
     conditions: Conditions  # of the scan
 
     def run(self, workers: int) -> dict[str, Any]:
-        load_network(self.model)  # refuses bad weights before any worker starts
+        self.loop.check()  # before any worker starts
         outcomes: dict[int, Outcome] = {}
         for part in run_jobs(self._run_scene, range(min(self.episodes, SCENES)), workers, "Scenes"):
             outcomes.update(part)
         return summarise([outcomes[i] for i in range(self.episodes)])
 
     def _run_scene(self, index: int) -> dict[int, Outcome]:
-        layout, network = self.benchmark.layout(index), load_network(self.model)
-        scene = scan(layout.shapes, layout.T_base_objects, self.conditions)
+        layout = self.benchmark.layout(index)
+        scene = scan(layout.shapes, layout.T_base_objects, self.conditions, may_skip=True)
         return {
-            i: run_episode(
-                self.benchmark.episode(i, layout),
-                scene,
-                network,
-                self.settings,
-                tracked=self.tracked,
-            )
+            i: self.loop.run(self.benchmark.episode(i, layout, self.task), scene)
             for i in range(index, self.episodes, SCENES)
         }
 
 
 def summarise(outcomes: list[Outcome]) -> dict[str, Any]:
     times_s = [outcome.time_s for outcome in outcomes if outcome.time_s is not None]
-    replans_s = np.concatenate([outcome.replans_s for outcome in outcomes])
+    replans_s = [spent_s for outcome in outcomes for spent_s in outcome.replans_s] or [0.0]
     return {
         **_rate("success", [outcome.success for outcome in outcomes]),
         **_rate("settled", [outcome.settled for outcome in outcomes]),
@@ -66,3 +61,18 @@ def _rate(name: str, hits: list[bool]) -> dict[str, Any]:
         f"{name}_rate": sum(hits) / len(hits),
         f"{name}_interval_95": [float(x) for x in interval],
     }
+
+
+def to_csv(episodes: list[dict[str, Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["episode", *episodes[0]])
+    writer.writerows([i, *map(_cell, episode.values())] for i, episode in enumerate(episodes))
+    return text.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str | list):
+        # A spreadsheet would run a mesh's name that starts like a formula.
+        return re.sub(r"^(?=[=+\-@\s])", "'", value if isinstance(value, str) else " ".join(value))
+    return round(value, 4) if isinstance(value, float) else value

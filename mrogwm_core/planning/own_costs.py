@@ -1,0 +1,51 @@
+"""Cost terms that users write."""
+
+import runpy
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from mrogwm_core.dynamics.model import Rollouts
+from mrogwm_core.errors import InputError, require
+from mrogwm_core.planning.costs import Cost, Costs
+
+
+def cost_name(term: Cost) -> str:
+    return getattr(term, "name", getattr(term, "__name__", type(term).__name__))
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Turns a term's faults into errors that name it."""
+
+    term: Cost
+
+    @property
+    def name(self) -> str:
+        return cost_name(self.term)
+
+    def __call__(self, rollouts: Rollouts) -> Costs:
+        try:
+            costs = np.asarray(self.term(rollouts), float)
+        except Exception as error:
+            raise InputError(f"the cost {self.name} raised {error!r}") from error
+        paths = len(rollouts.p_base_tips)
+        require(
+            costs.shape == (paths,),
+            f"the cost {self.name} must give one number a path, {paths} in all, not {costs.shape}",
+        )
+        require((costs > -np.inf).all(), f"the cost {self.name} gave NaN or minus infinity")
+        return costs
+
+
+def load_cost(reference: str) -> Cost:
+    """From FILE.py:NAME. The file is run, as any Python program would be."""
+    file, _, name = reference.rpartition(":")
+    require(file and name, f"planner.costs: write '{reference}' as FILE.py:NAME.")
+    try:
+        names = runpy.run_path(str(Path(file).expanduser()))
+    except Exception as error:
+        raise InputError(f"planner.costs: {file} cannot be run: {error!r}") from error
+    require(callable(names.get(name)), f"planner.costs: {file} has no function or class {name}.")
+    return names[name]() if isinstance(names[name], type) else names[name]
