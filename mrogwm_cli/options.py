@@ -15,7 +15,10 @@ Task = Annotated[
     Literal["push", "clear", "arrange"],
     arg(help="One object to a point; all out of the middle; or each to a position and a yaw."),
 ]
-ParamsFile = Annotated[Path | None, arg(help="YAML settings; config/default.yaml lists them.")]
+ParamsFile = Annotated[
+    Path | None,
+    arg(help="YAML like config/default.yaml. Only model, planner, workspace and rules count here."),
+]
 Seed = Annotated[int, arg(help="Seeds every random choice. 0 is kept for reported figures.")]
 Pool = Annotated[Literal["test", "validation", "training"], arg(help="The YCB objects to use.")]
 Objects = Annotated[Path | None, arg(help="A folder of meshes, in metres, to use for the pool.")]

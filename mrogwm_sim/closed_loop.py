@@ -3,11 +3,12 @@
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from mrogwm_core.control.controller import Controller, State, Status
+from mrogwm_core.control.goals import Goal
 from mrogwm_core.control.rules import Rules
 from mrogwm_core.control.settings import ControlSettings
 from mrogwm_core.control.workspace import Workspace
@@ -140,7 +141,10 @@ class _Judge:
     def __init__(self, episode: Episode, rules: Rules) -> None:
         names, goal = [shape.name for shape in episode.layout.shapes], episode.goal
         self._names = dict(zip(numbered(len(names)), names, strict=True))
-        self._goal = replace(goal, aims=tuple(a for a in goal.aims if a.name not in rules.leave))
+        if goal.task == "clear":
+            cleared = [aim.name for aim in goal.aims if aim.name not in rules.leave]
+            goal = Goal.clear(cleared, rules.middle_half_width_m)
+        self._goal = goal
         self._poses = dict(zip(self._names, episode.layout.T_base_objects, strict=True))
         pushed, distance_m = [self._names[a.name] for a in goal.aims], goal.distance_m(self._poses)
         self.outcome = Outcome(names, pushed, distance_m, distance_m)

@@ -204,6 +204,14 @@ def wish(name, x, y, yaw_rad=None):
 
 
 VASE = Rules(keep_out={"vase": (0.65, 0.05, 0.75, 0.15)})
+POCKET = Rules(
+    {
+        "a": (0.6, 0.12, 0.67, 0.3),
+        "b": (0.73, 0.12, 0.8, 0.3),
+        "c": (0.6, 0.12, 0.8, 0.17),
+        "d": (0.6, 0.23, 0.8, 0.3),
+    }
+)
 
 
 @pytest.mark.parametrize(
@@ -219,11 +227,29 @@ VASE = Rules(keep_out={"vase": (0.65, 0.05, 0.75, 0.15)})
         (Rules(), [wish("cup", 0.6, 0), wish("pen", 0.9, 0, 0)], "out of reach"),
         (Rules(), [Wish("pen", (0.6, 0.1), np.roll(np.eye(3), -1, axis=0))], "stands it on end"),
         (Rules(), [], "no object to arrange"),
+        (POCKET, [wish("pen", 0.7, 0.2)], "pen would overlap the keep-out region"),
+        (Rules({"a": (0.45, 0.05, 0.55, 0.1)}), [wish("pen", 0.6, -0.2)], "move it out first"),
     ],
 )
 def test_an_arrangement_that_cannot_be_is_refused_before_anything_moves(rules, wishes, reason):
     rig = Rig(rules=rules)
     rig.controller.arrange(rig.now_s, wishes)
+    assert (rig.run(1, toward=(0.6, 0, 0.05)).sent, rig.status.state) == ([], State.FAILED)
+    assert reason in rig.status.reason
+
+
+@pytest.mark.parametrize(
+    ("rules", "cup_x_m", "reason"),
+    [
+        (Rules(), 0.95, "cup lies out of reach"),
+        (Rules({"a": (0, 0.12, 1, 1, 0.02), "b": (0, -1, 1, -0.12, 0.02)}), 0.6, "cup no way out"),
+        (Rules(middle_half_width_m=0.5), 0.6, "does not reach out of the strip"),
+    ],
+)
+def test_clearing_that_cannot_be_is_refused_before_anything_moves(rules, cup_x_m, reason):
+    rig = Rig(rules=rules)
+    rig.cup = (cup_x_m, 0.0, 0.0)
+    rig.run(0.05).controller.clear(rig.now_s)
     assert (rig.run(1, toward=(0.6, 0, 0.05)).sent, rig.status.state) == ([], State.FAILED)
     assert reason in rig.status.reason
 

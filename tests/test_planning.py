@@ -179,18 +179,28 @@ def test_a_way_round_a_wall_is_as_long_as_geometry_says():
 
 
 @pytest.mark.parametrize(
-    ("tip_m_s", "object_m_s", "stalled_s"), [(0.0, 0.0, 4), (0.05, 0.0, 15), (0.05, 0.01, None)]
+    ("tip_m_s", "object_m_s", "stalled_s"), [(0.0, 0.0, 6), (0.05, 0.0, 14.5), (0.05, 0.01, None)]
 )
 def test_a_stall_is_noticed_soon_if_all_is_still_and_later_if_the_tool_only_wanders(
     tip_m_s, object_m_s, stalled_s
 ):
-    attempt = Attempt()
-    stalls = (
-        t
-        for t in range(30)
-        if attempt.has_stalled(t, (object_m_s * t, 0), (tip_m_s * t, 0), 0.4 - object_m_s * t)
-    )
-    assert next(stalls, None) == stalled_s
+    scene, attempt = box_scene([(0.4, 0.0)]), Attempt()
+    table, poses = Table(scene, Workspace(), Rules()), resting_history(scene)[0]
+
+    def stalls(time_s):
+        poses[0, 0, 3] = 0.4 + object_m_s * time_s
+        errand = Layout(table, poses, R_BASE_TOOL_DOWN).errand(0, Place("", (0.7, 0.0)), ())
+        attempt.observe(time_s, errand, np.array([0.3, tip_m_s * time_s, 0.01]))
+        return attempt.has_stalled
+
+    assert next(filter(stalls, np.arange(0, 20, 0.5)), None) == stalled_s
+
+
+def test_a_contact_that_gets_nowhere_gives_way_to_another():
+    errand, attempt = layout_of([(0.6, 0.0)]).errand(0, Place("", (0.7, 0.0)), ()), Attempt()
+    pose, tip = errand.footprint.T_base_object, np.array([0.56, 0.0, 0.01])
+    best = [attempt.observe(i / 2, errand, tip).prices_m(pose, tip).argmin() for i in range(12)]
+    assert best[0] == best[2] != best[-1]
 
 
 def test_a_late_pose_does_not_look_like_a_stop():

@@ -75,6 +75,12 @@ def test_a_faulty_cost_is_named(network, tmp_path, body, name, cause):
         plan(own_planner(network, tmp_path, body, name), 0.0, (0.5, 0.0, 0.02), (0.68, 0.0))
 
 
+def test_a_cost_that_forbids_every_path_leaves_the_others_in_force(network, tmp_path):
+    planner = own_planner(network, tmp_path, "rollouts.squeezes_m[:, 0] + float('inf')")
+    made = plan(planner, 0.0, (0.55, 0.0, 0.01), (0.68, 0.0))
+    assert made.T_base_objects["object_1"][-1, 0, 3] > 0.65
+
+
 def layout_of(scene):
     return Layout([box_shape(name) for name in scene.objects], resting_history(scene)[0])
 
@@ -93,10 +99,10 @@ def run(xys, goal, wishes=(), tip=(0.45, 0.0, 0.02), **loop):
 
 
 def test_clearing_leaves_what_is_to_be_left():
-    goal, rules = Goal.clear(["object_1", "object_2"]), Rules(leave=("object_3",))
+    goal, rules = Goal.clear(["object_1", "object_2"]), Rules({}, ("object_3",), 0.13)
     outcome, _, poses = run([(0.52, 0.0), (0.6, 0.02), (0.6, 0.1)], goal, rules=rules)
     assert outcome.settled
-    assert (np.abs(poses[-1, :2, 1, 3]) > 0.15).all()
+    assert (np.abs(poses[-1, :2, 1, 3]) > 0.13).all()
     assert np.abs(poses[:, 2] - poses[0, 2]).max() < 0.005
 
 
@@ -128,7 +134,7 @@ def test_a_push_goes_round_a_keep_out_region():
 def test_it_gives_up_with_the_reason_on_an_object_that_cannot_be_fetched():
     planner = PlannerSettings(rollouts=24, iterations=1, patience_s=6.0)
     goal = Goal.push("object_1", (0.6, 0.0))
-    outcome, _, _ = run([(0.88, 0.0)], goal, tip=(0.75, 0.0, 0.02), planner=planner)
+    outcome, _, _ = run([(0.82, 0.0)], goal, tip=(0.72, 0.0, 0.02), planner=planner)
     assert (
         outcome.reason
         == "no progress for 6 s: the side of object_1 that must be pushed is out of reach"

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from itertools import combinations
 
 import numpy as np
+from jaxtyping import Float
 
 from mrogwm_core.control.goals import Goal, Outside, Place
 from mrogwm_core.control.rules import Rules
@@ -13,6 +14,7 @@ from mrogwm_core.geometry.outlines import DIRECTIONS, Outline, outline, overlap_
 from mrogwm_core.geometry.poses import Points, Pose, transform
 from mrogwm_core.scene.model import Scene
 
+Spots = Float[np.ndarray, "yaws 128"]
 _SCAN_ERROR_M = 0.008  # outlines that touch can seem to overlap by this much
 
 
@@ -35,35 +37,50 @@ def admit(
         require(name not in names, f"{name} is to be left where it is")
         surface = transform(T_base_objects[name], scene.objects[name].surface()[0])
         fixed[f"{name}, which is to be left where it is"] = outline(surface)
-    spots = {}
+    covers = {}
     for aim in goal.aims:
-        if isinstance(aim, Outside):
-            _require_exit(aim, workspace)
+        surface, T_base_object = scene.objects[aim.name].surface()[0], T_base_objects[aim.name]
+        if isinstance(aim, Place):
+            _require_point(aim, workspace, rules)
+            covers[aim.name] = _clear_of(fixed, aim.name, spots(aim, surface, T_base_object))
+        if aim.miss(T_base_object) < 1:
             continue
-        _require_point(aim, workspace, rules)
-        spots[aim.name] = spot(aim, scene.objects[aim.name].surface()[0], T_base_objects[aim.name])
-        for what, shape in fixed.items():
-            require(
-                overlap_m(spots[aim.name], shape) < _SCAN_ERROR_M,
-                f"at its goal, {aim.name} would overlap {what}",
-            )
-    for a, b in combinations(spots, 2):
-        depth_m = overlap_m(spots[a], spots[b])
-        require(depth_m < _SCAN_ERROR_M, f"the goals of {a} and {b} overlap by {depth_m:.3f} m")
+        margin_m = workspace.margin_m(transform(T_base_object, surface)[:, :2]).max()
+        require(margin_m > -scene.tool.stick_radius_m, f"{aim.name} lies out of reach")
+        if isinstance(aim, Outside):
+            _require_exit(aim, spots(Place("", (0, 0)), surface, T_base_object), workspace, fixed)
+    for a, b in combinations(covers, 2):
+        if overlap_m(covers[a][0], covers[b][0]) >= _SCAN_ERROR_M:
+            depth_m = overlap_m(covers[a][:, None], covers[b]).min()
+            require(depth_m < _SCAN_ERROR_M, f"the goals of {a} and {b} overlap by {depth_m:.3f} m")
 
 
-def spot(place: Place, p_object_surface: Points, T_base_object: Pose) -> Outline:
-    """What the object covers at its goal. With a free yaw, what it covers at every yaw."""
+def spots(place: Place, p_object_surface: Points, T_base_object: Pose) -> Spots:
+    """What the object covers at its goal. With a free yaw, at the present one and then others."""
     offsets = p_object_surface @ T_base_object[:2, :3].T
     shape = outline(turned(offsets, place.turn_rad(T_base_object)))
-    return DIRECTIONS @ place.xy_base + (max(shape.min(), 0) if place.yaw_rad is None else shape)
+    turns = range(0, len(shape) if place.yaw_rad is None else 1, 4)
+    return DIRECTIONS @ place.xy_base + np.array([np.roll(shape, turn) for turn in turns])
 
 
-def _require_exit(aim: Outside, workspace: Workspace) -> None:
-    require(
-        aim.half_width_m < max(-workspace.min_m[1], workspace.max_m[1]),
-        f"the workspace does not reach out of the strip of ±{aim.half_width_m:g} m",
-    )
+def _clear_of(fixed: Mapping[str, Outline], name: str, covers: Spots) -> Spots:
+    for what, shape in fixed.items():
+        covers = covers[overlap_m(covers, shape) < _SCAN_ERROR_M]
+        require(len(covers), f"at its goal, {name} would overlap {what}")
+    return covers
+
+
+def _require_exit(
+    aim: Outside, about_origin: Spots, workspace: Workspace, fixed: Mapping[str, Outline]
+) -> None:
+    xs_m = np.arange(-workspace.reach_m, workspace.reach_m, _SCAN_ERROR_M)
+    exits = np.array([(x, side * aim.half_width_m) for x in xs_m for side in (-1, 1)])
+    exits = exits[workspace.margin_m(exits) > 0]
+    require(len(exits), f"the workspace does not reach out of the strip of ±{aim.half_width_m:g} m")
+    covers = (about_origin[::2, None] + exits @ DIRECTIONS.T).reshape(-1, len(DIRECTIONS))
+    for shape in fixed.values():
+        covers = covers[overlap_m(covers, shape) < _SCAN_ERROR_M]
+    require(len(covers), f"the rules leave {aim.name} no way out of the strip")
 
 
 def _require_point(place: Place, workspace: Workspace, rules: Rules) -> None:

@@ -22,6 +22,7 @@ SETTLE_S = 1.0
 REPEAT_S = 3.0
 _FIRST_PLAN_S = 3.0
 _NUDGE_M = 0.015  # of an object that is to be left; less may be noise
+_GRAZE_M = 0.002  # into a keep-out region, of an arm that was stopped at its edge
 _STILL_M = 1e-5  # of the target, in one period
 _OUTSIDE_M = 0.005  # an arm that stopped at the boundary may be measured just beyond it
 
@@ -248,6 +249,11 @@ class Controller:
             tilt_deg <= self._settings.max_tilt_deg,
             f"the tool is tilted by {tilt_deg:.0f}°; its z axis must point down",
         )
+        for name, region in self._rules.regions.items():
+            require(
+                region.tool_depth_m(tip, self._scene.tool, T_base_tool[:3, :3]) <= _GRAZE_M,
+                f"the stick or the hand is in the keep-out region '{name}'; move it out first",
+            )
 
     def _require_tracking(self, motion: _Motion, T_base_target: Pose, T_base_tool: Pose) -> None:
         error_m = np.linalg.norm(T_base_target[:3, 3] - T_base_tool[:3, 3])
@@ -259,7 +265,6 @@ class Controller:
         tips = np.array([T_base_target[:3, 3], p_base_next])
         for name, region in self._rules.regions.items():
             before_m, after_m = region.tool_depth_m(tips, self._scene.tool, T_base_target[:3, :3])
-            # A tool that starts inside may leave.
             require(
                 after_m <= max(before_m, 0) + 1e-9, f"the plan enters the keep-out region '{name}'"
             )

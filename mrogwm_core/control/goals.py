@@ -116,8 +116,8 @@ class Goal:
 
     @property
     def parts(self) -> int:
-        """Time limits count once for each."""
-        return len(self.aims) if self.task == "arrange" else 1
+        """Time limits count once for each: an object to arrange, or five to clear."""
+        return len(self.aims) if self.task == "arrange" else -(-len(self.aims) // 5)
 
     def distance_m(self, T_base_objects: Mapping[str, Pose]) -> float:
         """Summed over the aims."""

@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 Angles = Float[np.ndarray, "*batch"]
 Places = Float[np.ndarray, "*batch 2"]
-Outline = Float[np.ndarray, "128"]
+Outline = Float[np.ndarray, "*batch 128"]
 
 
 def heading(angles: Angles) -> Places:
@@ -38,12 +38,12 @@ def outline(points: Float[np.ndarray, "points 2+"]) -> Outline:
 
 def mirrored(shape: Outline) -> Outline:
     """Through the origin."""
-    return np.roll(shape, len(shape) // 2)
+    return np.roll(shape, len(ANGLES) // 2, axis=-1)
 
 
-def overlap_m(a: Outline, b: Outline) -> float:
+def overlap_m(a: Outline, b: Outline) -> Float[np.ndarray, "*batch"]:
     """How far one must move to clear the other; negative if they are apart."""
-    return float((a + mirrored(b)).min())
+    return (a + mirrored(b)).min(axis=-1)
 
 
 def corners(shape: Outline) -> Float[np.ndarray, "128 2"]:

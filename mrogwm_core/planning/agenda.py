@@ -31,7 +31,6 @@ def tour(
     tips = np.array([p_base_tip, *(leg.tip_when_done() for leg in legs)])
     lengths_m = np.column_stack([_travel_m(leg, tips) for leg in legs])
     lengths_m[0] += [dues_m.get((leg.index, leg.aim), 0.0) for leg in legs]
-    # What a push carries along needs no trip of its own, or a shorter one.
     orders = 2 * np.array(list(permutations(range(len(near)))))
     sides = np.array(list(product((0, 1), repeat=len(near))))
     tours = (orders[:, None] + sides).reshape(-1, len(near))

@@ -17,6 +17,8 @@ Weights = Float[np.ndarray, "objects"]
 _COAST_STEPS = 15.0
 _FOREARM_M = 0.08  # its radius, and a little for the object's
 _BERTH_M = 0.008
+_FALLING_RAD = 0.12
+_JAM_WEIGHT = 8.0
 
 
 def _coasted(rollouts: Rollouts) -> Float[np.ndarray, "paths objects 2"]:
@@ -55,10 +57,31 @@ class Toppling:
 
 
 @dataclass(frozen=True)
+class Leaning:
+    """Tall objects that start to lean the way in which a fall would put them beyond recall.
+
+    The model foresees a lean far better than whether it ends in a fall.
+    """
+
+    workspace: Workspace
+    heights_m: Float[np.ndarray, "objects"]  # 0 for those that are not tall
+    weight: float
+
+    def __call__(self, rollouts: Rollouts) -> Costs:
+        tall = np.flatnonzero(self.heights_m)
+        poses = rollouts.T_base_objects[:, ::2, tall]
+        leans = np.einsum("ptoij,oj->ptoi", poses[..., :2, :3], poses[0, 0, :, 2, :3])
+        sizes = np.linalg.norm(leans, axis=3, keepdims=True) + 1e-9
+        xy_top = poses[..., :2, 3] + self.heights_m[tall, None] * leans / sizes
+        lost = np.clip(-self.workspace.margin_m(xy_top) / 0.05, 0, 1)
+        return self.weight * (lost * np.minimum(sizes[..., 0] / _FALLING_RAD, 1)).max(axis=1).sum(1)
+
+
+@dataclass(frozen=True)
 class Squeezing:
     """Pressing down on an object, or passing into one that will not give way."""
 
-    weight: float = 2.0
+    weight: float
 
     def __call__(self, rollouts: Rollouts) -> Costs:
         return self.weight * rollouts.squeezes_m.sum(axis=1)
@@ -88,12 +111,16 @@ class Sweeping:
     def __call__(self, rollouts: Rollouts) -> Costs:
         wrists, elbows = wrist_and_elbow(rollouts.p_base_tips[:, 1::2], self.tool.hand_to_tip_m)
         arms, total = elbows - wrists, np.zeros(len(wrists))
+        descents_m = np.maximum(-np.diff(wrists[..., 2], axis=1), 0)
         for index, top in self.p_object_tops.items():
             offsets = rollouts.T_base_objects[:, 1::2, index, :3] @ np.append(top, 1) - wrists
             shares = np.clip((offsets * arms).sum(axis=2) / (arms**2).sum(axis=2), 0, 1)
             gaps_m = np.linalg.norm(offsets - shares[..., None] * arms, axis=2)
-            total += np.maximum(_FOREARM_M - gaps_m, 0).mean(axis=1)
-        return self.weight * total
+            depths_m = np.maximum(_FOREARM_M - gaps_m, 0)
+            # From the side it only shoves the object. From above it jams.
+            jams_m = descents_m * np.minimum(depths_m[:, 1:] / 0.02, 1)
+            total += self.weight * depths_m.mean(axis=1) + _JAM_WEIGHT * jams_m.sum(axis=1)
+        return total
 
 
 @dataclass(frozen=True)
@@ -122,9 +149,9 @@ class Trespassing:
 class Doubt:
     """The errors that the model expects of itself, so that plans rest on what it knows."""
 
-    weight: float
+    weights: Weights
 
     def __call__(self, rollouts: Rollouts) -> Costs:
         if rollouts.uncertainty_m is None:
             return np.zeros(len(rollouts.p_base_tips))
-        return self.weight * rollouts.uncertainty_m[:, -1].sum(axis=1)
+        return rollouts.uncertainty_m[:, -1] @ self.weights

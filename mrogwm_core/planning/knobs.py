@@ -32,6 +32,11 @@ K = SimpleNamespace(
     turnover=0.03,
     topple_h=0.5,
     temp=0.03,
+    squeeze=8.0,
+    lean=0.3,
+    stray_by=1.0,
     hyst=0.06,
+    tall_doubt=0.3,
+    tall_room=0.9,
 )
 vars(K).update(json.loads(os.environ.get("KNOBS", "{}")))

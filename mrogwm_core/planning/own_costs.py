@@ -10,6 +10,8 @@ from mrogwm_core.dynamics.model import Rollouts
 from mrogwm_core.errors import InputError, require
 from mrogwm_core.planning.costs import Cost, Costs
 
+_FORBIDDEN_M = 1e6
+
 
 def cost_name(term: Cost) -> str:
     return getattr(term, "name", getattr(term, "__name__", type(term).__name__))
@@ -36,7 +38,8 @@ class Checked:
             f"the cost {self.name} must give one number a path, {paths} in all, not {costs.shape}",
         )
         require((costs > -np.inf).all(), f"the cost {self.name} gave NaN or minus infinity")
-        return costs
+        # Where every path is forbidden, the other terms must still rank them.
+        return np.minimum(costs, _FORBIDDEN_M)
 
 
 def load_cost(reference: str) -> Cost:
@@ -44,8 +47,9 @@ def load_cost(reference: str) -> Cost:
     file, _, name = reference.rpartition(":")
     require(file and name, f"planner.costs: write '{reference}' as FILE.py:NAME.")
     try:
-        names = runpy.run_path(str(Path(file).expanduser()))
+        term = runpy.run_path(str(Path(file).expanduser())).get(name)
+        term = term() if isinstance(term, type) else term
     except Exception as error:
         raise InputError(f"planner.costs: {file} cannot be run: {error!r}") from error
-    require(callable(names.get(name)), f"planner.costs: {file} has no function or class {name}.")
-    return names[name]() if isinstance(names[name], type) else names[name]
+    require(callable(term), f"planner.costs: {file} has no function or class {name}.")
+    return term

@@ -14,6 +14,7 @@ from mrogwm_core.control.rules import Rules
 from mrogwm_core.control.workspace import Workspace
 from mrogwm_core.dynamics.model import History, Rollouts, WorldModel
 from mrogwm_core.dynamics.weights import Network
+from mrogwm_core.errors import require
 from mrogwm_core.geometry.poses import Point, Points
 from mrogwm_core.planning.approach import Errand
 from mrogwm_core.planning.costs import Cost, Costs
@@ -71,6 +72,7 @@ class Planner:
         costs: Sequence[Cost] = (),
     ) -> None:
         """`costs` are terms of your own, besides those that the settings name."""
+        require(scene.objects, "The scene has no objects.")
         self.names = list(scene.objects)
         self._scene, self._rules, self._patience_s = scene, rules, settings.patience_s
         self._own_costs = [Checked(term) for term in (*map(load_cost, settings.costs), *costs)]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from mrogwm_core.control.admission import spot
+from mrogwm_core.control.admission import spots
 from mrogwm_core.control.goals import Aim, Goal, Place
 from mrogwm_core.dynamics.model import Rollouts
 from mrogwm_core.geometry.outlines import heading
@@ -22,6 +22,7 @@ from mrogwm_core.planning.stalls import Attempt, GaveUp, Record
 _SETTLING_STEPS = 8
 _SHOVE_M, _SHOVE_S = 0.08, 3.5
 _SETBACK_M = 0.4
+_CAUTIOUS_S = 6.0
 _FOREARM_LOW_M = 0.15  # above the floor, nothing shorter can meet it
 
 
@@ -42,10 +43,11 @@ class Pushing:
         self.goal, self._table, self._R_base_tool, self._rng = goal, table, R_base_tool, rng
         self._aims = {table.names.index(aim.name): aim for aim in goal.aims}
         self._patience_s, self._record = patience_s * np.sqrt(goal.parts), Record()
-        self._arrivals = dict.fromkeys(self._aims, 0)  # replans in a row at which each would do
+        self._arrivals = dict.fromkeys(self._aims, 2)  # replans in a row at which each would do
         self._setbacks_m: defaultdict[tuple[int, Aim], float] = defaultdict(float)
         self._focus: tuple[int, Aim] | None = None
         self._attempt = Attempt()
+        self._caution = 1.0  # wanes without progress, when a risk beats giving up
         self._shove: tuple[float, Place] | None = None  # until when, and where to
 
     def brief(self, now_s: float, if_still: Rollouts) -> Brief:
@@ -88,16 +90,18 @@ class Pushing:
             dues_m[self._focus] -= K.hyst if self.goal.task == "clear" else 10.0
         if self.goal.task == "clear":
             return tour(errands, dues_m, tip)
-        spots = {
-            i: spot(e.aim, self._table.surfaces[i], e.footprint.T_base_object)
+        covers = {
+            i: spots(e.aim, self._table.surfaces[i], e.footprint.T_base_object)[0]
             for i, e in errands.items()
             if isinstance(e.aim, Place)
         }
-        return queue(errands, spots, dues_m, tip)
+        return queue(errands, covers, dues_m, tip)
 
     def _check_progress(self, now_s: float, order: list[Errand]) -> None:
         left_m = sum(errand.left_m + 0.05 for errand in order)
-        if self._record.age_s(now_s, left_m) <= self._patience_s:
+        age_s = self._record.age_s(now_s, left_m)
+        self._caution = 0.5 ** max(age_s / _CAUTIOUS_S - 1, 0)
+        if age_s <= self._patience_s:
             return
         errand = max(order, key=lambda e: self._setbacks_m[e.index, e.aim])
         raise GaveUp(f"no progress for {self._patience_s:.0f} s: {_trouble(errand)}")
@@ -135,20 +139,27 @@ class Pushing:
     ) -> list[costs.Cost]:
         table, footprints = self._table, layout.footprints
         needed = np.array([i in self._aims and i not in done for i in range(len(footprints))])
-        still = K.tall * np.array([f.is_tall for f in footprints]) * ~needed
+        still = K.tall * self._caution * np.array([f.is_tall for f in footprints]) * ~needed
         still[table.left] = 20.0
+        bystanders = np.arange(len(footprints)) != errand.index
         heights_m = np.array([f.is_tall * (f.top_m - f.floor_m) for f in footprints])
         room_m = np.full(len(footprints), 0.02)
         if self.goal.task == "arrange":
             room_m[needed] = [f.gyration_m + 0.02 for f in np.array(footprints)[needed]]
-            room_m[errand.index] = 0.02
+        # A tall one may fall outward, and must still be within reach if it does.
+        room_m = np.maximum(room_m, K.tall_room * heights_m * needed)
+        pose = errand.footprint.T_base_object
+        at_goal_m = table.workspace.margin_m(pose[:2, 3] + errand.aim.way_m(pose))
+        room_m[errand.index] = np.clip(at_goal_m - 0.02, 0.02, max(heights_m[errand.index], 0.02))
         terms: list[costs.Cost] = [
-            hazards.Straying(table.workspace, room_m, np.where(needed, K.stray, 0.3)),
+            hazards.Straying(table.workspace, room_m, np.where(needed, K.stray, K.stray_by)),
             hazards.Toppling((0.2 if shoving else 1.0) * (K.topple + K.topple_h * heights_m)),
-            hazards.Squeezing(),
+            hazards.Squeezing(K.squeeze),
             hazards.Disturbing(still),
-            hazards.Doubt(K.doubt),
+            hazards.Doubt(K.doubt + K.tall_doubt * self._caution * bystanders * (heights_m > 0.14)),
         ]
+        if heights_m.any():
+            terms.append(hazards.Leaning(table.workspace, heights_m, K.lean * self._caution))
         tops = {
             i: table.surfaces[i][(table.surfaces[i] @ f.T_base_object[2, :3]).argmax()]
             for i, f in enumerate(footprints)
