@@ -280,7 +280,7 @@ def squeeze_m(scratch: Scratch, count: int, move_base: Vec) -> float:
             downward = max(-2 * normal[2] - 1, 0.0)
             # Being inside counts for less, as it is often only the model's error.
             worst_m = max(
-                worst_m, -0.3 * (gap_m + 0.002), downward * (dot(normal, move_base) - gap_m)
+                worst_m, -0.12 * (gap_m + 0.002), downward * (dot(normal, move_base) - gap_m)
             )
     return worst_m
 

@@ -12,10 +12,11 @@ from mrogwm_core.geometry.outlines import turned
 from mrogwm_core.geometry.poses import Points, Poses
 from mrogwm_core.planning.floor_plan import CELL_M, FloorPlan, Map
 from mrogwm_core.planning.footprint import CONTACTS, Footprint
-from mrogwm_core.planning.knobs import K
 
 _PUSHING_HEIGHT_M = 0.02  # above the floor, at most
 _GRAZE_M = 0.003
+_ASKEW_M = 0.25  # the price of a push at right angles to the best
+_CRAMPED = 12.0  # that of each metre of room that the tip lacks
 
 
 @njit(cache=True, fastmath=True)
@@ -119,7 +120,7 @@ class Errand:
             (footprint.top_m, low_m),
             self.room_m,
             np.concatenate(columns, axis=-1).reshape(-1, 9),
-            (K.misfit, K.barred),
+            (_ASKEW_M, _CRAMPED),
         )
         return prices_m.reshape(*centres.shape[:-1], CONTACTS) + self.dues_m
 

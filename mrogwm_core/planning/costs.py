@@ -12,10 +12,13 @@ from mrogwm_core.dynamics.model import Rollouts
 from mrogwm_core.planning.approach import Errand
 from mrogwm_core.planning.floor_plan import Map
 from mrogwm_core.planning.footprint import Footprint
-from mrogwm_core.planning.knobs import K
 
 Costs = Float[np.ndarray, "paths"]
 _JUDGED = slice(2, None, 2)  # of a rollout's states
+_GOAL_WEIGHT, _GOAL_FINAL = 1.5, 0.3
+_FINE_M, _FINE_TRIPS = 0.01, 0.3  # a, without and with a yaw
+_WAY_WEIGHT, _WAY_FINAL = 0.5, 0.5
+_FINISHING_M = 0.03  # gained by being done with one object of several
 
 
 class Cost(Protocol):
@@ -43,11 +46,11 @@ class GoalDistance:
             need_m = footprint.need_m(aim, rollouts.T_base_objects[:, 1:, index])
             left_m = np.sqrt(np.einsum("pti,pti->pt", need_m, need_m))
             if aim.yaw_rad is None:
-                left_m += K.fine * np.log1p(left_m / aim.tolerance_m)
+                left_m += _FINE_M * np.log1p(left_m / aim.tolerance_m)
             else:
                 trip_m = footprint.ring[:, 4].sum() / 2
-                left_m += K.fine_yaw * trip_m * np.log1p(left_m / (0.1 * footprint.lever_m(aim)))
-            total += K.goal * weight * _over_time(left_m, K.gfinal)
+                left_m += _FINE_TRIPS * trip_m * np.log1p(left_m / (0.1 * footprint.lever_m(aim)))
+            total += _GOAL_WEIGHT * weight * _over_time(left_m, _GOAL_FINAL)
         return total
 
 
@@ -67,12 +70,12 @@ class GetBehind:
             way_m += first.floor.at(self.delay_m, tips[..., :2])
         unfinished = np.clip(first.aim.miss(poses[:, :, first.index]) - 0.5, 0, 1)
         if then is None:
-            return K.approach * _over_time(way_m * unfinished, K.afinal)
+            return _WAY_WEIGHT * _over_time(way_m * unfinished, _WAY_FINAL)
         between_m = then.prices_m(then.footprint.T_base_object, first.tip_when_done()).min()
         onward_m = then.prices_m(poses[:, :, then.index], tips).min(axis=2)
         onward_m *= np.clip(then.aim.miss(poses[:, :, then.index]) - 0.5, 0, 1)
-        way_m = unfinished * (way_m + between_m + K.turnover) + (1 - unfinished) * onward_m
-        return K.approach * _over_time(way_m, K.afinal)
+        way_m = unfinished * (way_m + between_m + _FINISHING_M) + (1 - unfinished) * onward_m
+        return _WAY_WEIGHT * _over_time(way_m, _WAY_FINAL)
 
 
 @dataclass(frozen=True)

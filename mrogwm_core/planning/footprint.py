@@ -21,11 +21,11 @@ from mrogwm_core.geometry.outlines import (
 )
 from mrogwm_core.geometry.poses import Points, Pose, Poses, transform
 from mrogwm_core.geometry.tool import Tool
-from mrogwm_core.planning.knobs import K
 
 CONTACTS = 64
 SLANTS_RAD = np.array([0.0, -0.25, 0.25])  # of a push from the normal, within the friction cone
 _CORNER_M = 0.01  # a radian of the outline's turning gets as many contacts as this much length
+_LEVER_M, _FREE_LEVER, _SLACK = 0.02, 0.7, 0.4
 
 
 class Footprint:
@@ -74,7 +74,7 @@ class Footprint:
 
     def lever_m(self, aim: Aim) -> float:
         """The length that a radian counts as. With a free yaw, turning is only a nuisance."""
-        return K.free * self.gyration_m if aim.yaw_rad is None else self.gyration_m + K.lever
+        return _FREE_LEVER * self.gyration_m if aim.yaw_rad is None else self.gyration_m + _LEVER_M
 
     def need_m(self, aim: Aim, T_base_object: Poses) -> Float[np.ndarray, "*batch 3"]:
         """The centre's shift and the turn that would meet the aim."""
@@ -84,7 +84,7 @@ class Footprint:
             way_m = way_m + turned(offset_m, turn_rad) - offset_m
             # The yaw's tolerance is the tighter one, so the last millimetres must not outweigh it.
             length_m = np.linalg.norm(way_m, axis=-1, keepdims=True)
-            way_m *= length_m / (length_m + K.slack * aim.tolerance_m)
+            way_m *= length_m / (length_m + _SLACK * aim.tolerance_m)
         return np.concatenate([way_m, self.lever_m(aim) * turn_rad[..., None]], axis=-1)
 
     def effects(self, aim: Aim) -> Float[np.ndarray, "contacts slants 3"]:

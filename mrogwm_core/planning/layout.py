@@ -16,11 +16,11 @@ from mrogwm_core.geometry.poses import Point, Points, Poses, make_pose
 from mrogwm_core.planning.approach import Errand
 from mrogwm_core.planning.floor_plan import FloorPlan, Map
 from mrogwm_core.planning.footprint import Footprint
-from mrogwm_core.planning.knobs import K
 from mrogwm_core.scene.model import Scene
 
 _POINTS = 400  # of each surface
 _SOFT_TOLL, _HARD_TOLL = 5.0, 40.0
+_GIVE_M = 0.004  # the most room that another object can be said to take from the tip
 
 
 class Table:
@@ -70,7 +70,7 @@ class Layout:
 
     def errand(self, index: int, aim: Aim, staying: Collection[int]) -> Errand:
         """Objects that need not stay can be shoved aside, so they count for less."""
-        gives_m = np.array([3 if i in staying else 1 for i in range(len(self._gaps_m))]) * K.crowd
+        gives_m = np.array([3 if i in staying else 1 for i in range(len(self._gaps_m))]) * _GIVE_M
         gaps_m = np.maximum(self._gaps_m, -gives_m[:, None, None])
         room_m = np.minimum(self._firm_m, np.delete(gaps_m, index, 0).min(axis=0, initial=1.0))
         return Errand(index, aim, self.footprints[index], self._floor, room_m)

@@ -3,6 +3,7 @@
 import runpy
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def load_cost(reference: str) -> Cost:
     file, _, name = reference.rpartition(":")
     require(file and name, f"planner.costs: write '{reference}' as FILE.py:NAME.")
     try:
-        term = runpy.run_path(str(Path(file).expanduser())).get(name)
+        term: Any = runpy.run_path(str(Path(file).expanduser())).get(name)
         term = term() if isinstance(term, type) else term
     except Exception as error:
         raise InputError(f"planner.costs: {file} cannot be run: {error!r}") from error

@@ -7,7 +7,8 @@ from mrogwm_core.geometry.poses import Point
 from mrogwm_core.planning.approach import Errand
 from mrogwm_core.planning.footprint import CONTACTS, SLANTS_RAD, Footprint
 from mrogwm_core.planning.keypoints import KEYPOINTS, Keypoints
-from mrogwm_core.planning.knobs import K
+
+_SPREADS_M = (0.012, 0.06)  # how much dearer than the best a drawn contact tends to be
 
 
 def surface_proposals(
@@ -15,7 +16,7 @@ def surface_proposals(
 ) -> Keypoints:
     footprint, ring = errand.footprint, errand.footprint.ring
     prices_m = errand.prices_m(footprint.T_base_object, p_base_tip)
-    spreads_m = K.temp * rng.choice([0.4, 2.0], (count, 1))
+    spreads_m = rng.choice(_SPREADS_M, (count, 1))
     contacts = (prices_m - spreads_m * rng.gumbel(size=(count, CONTACTS))).argmin(axis=1)
     keypoints = np.empty((count, KEYPOINTS, 3))
     keypoints[..., 2] = footprint.floor_m + rng.exponential(0.005, (count, 1))

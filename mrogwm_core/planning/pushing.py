@@ -12,18 +12,20 @@ from mrogwm_core.control.goals import Aim, Goal, Place
 from mrogwm_core.dynamics.model import Rollouts
 from mrogwm_core.geometry.outlines import heading
 from mrogwm_core.geometry.poses import Point
-from mrogwm_core.planning import costs, hazards
+from mrogwm_core.planning import costs
 from mrogwm_core.planning.agenda import queue, tour
 from mrogwm_core.planning.approach import Errand
-from mrogwm_core.planning.knobs import K
 from mrogwm_core.planning.layout import Layout, Table
+from mrogwm_core.planning.stakes import Mood, hazard_terms
 from mrogwm_core.planning.stalls import Attempt, GaveUp, Record
 
 _SETTLING_STEPS = 8
 _SHOVE_M, _SHOVE_S = 0.08, 3.5
 _SETBACK_M = 0.4
 _CAUTIOUS_S = 6.0
-_FOREARM_LOW_M = 0.15  # above the floor, nothing shorter can meet it
+_LOYALTY_M = 0.06  # what another order of clearing must save
+# Of objects that are not the present one, against its 1.
+_CLEARED_NEXT, _PLACED_NEXT, _PLACED = 0.7, 0.1, 2.0
 
 
 class Brief(NamedTuple):
@@ -64,10 +66,10 @@ class Pushing:
         shoving = self._shove is not None
         first = first if shoving else layout.steered(first, staying)
         then = order[1] if self.goal.task == "clear" and len(order) > 1 and not shoving else None
-        later = K.others_clear if self.goal.task == "clear" else K.others_arr
+        later = _CLEARED_NEXT if self.goal.task == "clear" else _PLACED_NEXT
         aims = [(first.index, first.aim, first.footprint, 1.0)]
         aims += [
-            (i, aim, layout.footprints[i], K.placed if i in staying else later)
+            (i, aim, layout.footprints[i], _PLACED if i in staying else later)
             for i, aim in self._aims.items()
             if i != first.index
         ]
@@ -76,7 +78,10 @@ class Pushing:
             costs.GetBehind(first, layout.delay_m(first, tip), then),
             costs.Travel(),
         ]
-        return Brief(terms + self._hazards(layout, first, done, shoving), first)
+        needed = np.array([i in errands for i in range(len(layout.footprints))])
+        mood = Mood(self._caution, shoving, first.index if self.goal.task == "arrange" else None)
+        terms += hazard_terms(self._table, layout.footprints, self._R_base_tool, needed, mood)
+        return Brief(terms, first)
 
     def _has_arrived(self, index: int, if_still: Rollouts) -> bool:
         """Well inside the tolerance, or anywhere inside it after a few tries to do better."""
@@ -87,7 +92,7 @@ class Pushing:
     def _order(self, errands: dict[int, Errand], tip: Point) -> list[Errand]:
         dues_m = self._setbacks_m.copy()
         if self._focus:
-            dues_m[self._focus] -= K.hyst if self.goal.task == "clear" else 10.0
+            dues_m[self._focus] -= _LOYALTY_M if self.goal.task == "clear" else 10.0
         if self.goal.task == "clear":
             return tour(errands, dues_m, tip)
         covers = {
@@ -133,44 +138,6 @@ class Pushing:
             return float(way_m - 5 * np.minimum(room_m, _SHOVE_M))
 
         return min((Place(errand.aim.name, (x, y)) for x, y in places), key=price_m)
-
-    def _hazards(
-        self, layout: Layout, errand: Errand, done: list[int], shoving: bool
-    ) -> list[costs.Cost]:
-        table, footprints = self._table, layout.footprints
-        needed = np.array([i in self._aims and i not in done for i in range(len(footprints))])
-        still = K.tall * self._caution * np.array([f.is_tall for f in footprints]) * ~needed
-        still[table.left] = 20.0
-        bystanders = np.arange(len(footprints)) != errand.index
-        heights_m = np.array([f.is_tall * (f.top_m - f.floor_m) for f in footprints])
-        room_m = np.full(len(footprints), 0.02)
-        if self.goal.task == "arrange":
-            room_m[needed] = [f.gyration_m + 0.02 for f in np.array(footprints)[needed]]
-        # A tall one may fall outward, and must still be within reach if it does.
-        room_m = np.maximum(room_m, K.tall_room * heights_m * needed)
-        pose = errand.footprint.T_base_object
-        at_goal_m = table.workspace.margin_m(pose[:2, 3] + errand.aim.way_m(pose))
-        room_m[errand.index] = np.clip(at_goal_m - 0.02, 0.02, max(heights_m[errand.index], 0.02))
-        terms: list[costs.Cost] = [
-            hazards.Straying(table.workspace, room_m, np.where(needed, K.stray, K.stray_by)),
-            hazards.Toppling((0.2 if shoving else 1.0) * (K.topple + K.topple_h * heights_m)),
-            hazards.Squeezing(K.squeeze),
-            hazards.Disturbing(still),
-            hazards.Doubt(K.doubt + K.tall_doubt * self._caution * bystanders * (heights_m > 0.14)),
-        ]
-        if heights_m.any():
-            terms.append(hazards.Leaning(table.workspace, heights_m, K.lean * self._caution))
-        tops = {
-            i: table.surfaces[i][(table.surfaces[i] @ f.T_base_object[2, :3]).argmax()]
-            for i, f in enumerate(footprints)
-            if f.top_m > f.floor_m + _FOREARM_LOW_M
-        }
-        if tops:
-            terms.append(hazards.Sweeping(table.tool, tops, K.sweep))
-        if table.regions:
-            points = np.array(table.surfaces)[:, :96:2]
-            terms.append(hazards.Trespassing(table.regions, table.tool, self._R_base_tool, points))
-        return terms
 
 
 def _trouble(errand: Errand) -> str:

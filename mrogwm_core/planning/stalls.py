@@ -8,12 +8,14 @@ import numpy as np
 
 from mrogwm_core.geometry.poses import Point, invert, transform
 from mrogwm_core.planning.approach import Errand
-from mrogwm_core.planning.knobs import K
 from mrogwm_core.timing import REPLAN_PERIOD_S
 
 _STUCK_OBJECT_M, _STUCK_TIP_M = 0.01, 0.05
 _RECENT, _DUDS, _DUD_WIDTH_M = 3, 40, 0.025
 _GAIN_M, _GAIN_SHARE = 0.002, 0.05
+_STUCK_S, _IDLE_S = 6.0, 14.0
+_DUD_GAIN_M, _DUD_TIP_M = 0.003, 0.03  # over the recent replans
+_DUE_M, _FADE = 0.03, 0.95  # at each replan
 
 
 class GaveUp(Exception):
@@ -39,7 +41,7 @@ class Attempt:
     """
 
     def __init__(self) -> None:
-        self._trail: deque[list[float]] = deque(maxlen=round(K.stuck_s / REPLAN_PERIOD_S) + 1)
+        self._trail: deque[list[float]] = deque(maxlen=round(_STUCK_S / REPLAN_PERIOD_S) + 1)
         self._record, self.has_stalled = Record(), False
         self._p_object_duds = np.empty((0, 3))
         self._dues_m = np.empty(0)
@@ -51,19 +53,19 @@ class Attempt:
         trail = np.array(self._trail)
         spans_m = np.ptp(trail, axis=0)
         still = spans_m[:2].max() < _STUCK_OBJECT_M and spans_m[2:5].max() < _STUCK_TIP_M
-        self.has_stalled = self._record.age_s(now_s, left_m) > K.idle_s or (
+        self.has_stalled = self._record.age_s(now_s, left_m) > _IDLE_S or (
             still and len(trail) == self._trail.maxlen
         )
-        self._dues_m *= K.fade
+        self._dues_m *= _FADE
         errand = self._charged(errand)
         if len(trail) > _RECENT:
             change = trail[-1] - trail[-1 - _RECENT]
-            if change[5] > -K.dud_gain and np.linalg.norm(change[2:5]) < K.dud_tip:
+            if change[5] > -_DUD_GAIN_M and np.linalg.norm(change[2:5]) < _DUD_TIP_M:
                 best = errand.prices_m(footprint.T_base_object, p_base_tip).argmin()
                 p_base = np.append(footprint.xy_base + footprint.ring[best, :2], footprint.floor_m)
                 dud = transform(invert(footprint.T_base_object), p_base)
                 self._p_object_duds = np.vstack([self._p_object_duds, dud])[-_DUDS:]
-                self._dues_m = np.append(self._dues_m, K.due)[-_DUDS:]
+                self._dues_m = np.append(self._dues_m, _DUE_M)[-_DUDS:]
                 errand = self._charged(errand)
         return errand
 

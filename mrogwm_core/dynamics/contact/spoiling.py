@@ -17,7 +17,7 @@ _LAG_S = 0.15
 def spoil(bodies: Bodies, states: States, rng: np.random.Generator) -> None:
     """In place, at every time but the last, which stays true."""
     count, times, objects = states.T_base_objects.shape[:3]
-    kind: np.ndarray = rng.random(count)
+    kind = np.asarray(rng.random(count))
     spoilt = np.flatnonzero(kind < _BIASED + _JITTERED)
     jitters = kind[spoilt] < _JITTERED
     noise: np.ndarray = rng.standard_normal((len(spoilt), times - 1, objects, 6))
