@@ -48,7 +48,7 @@
     control:                # the arm holds when one of these is passed
       arm_timeout_s: 0.25
       object_timeout_s: 1.0
-      goal_timeout_s: 120.0 # for each object of an arrangement
+      goal_timeout_s: 120.0 # for each object of an arrangement, and each five to clear
       max_tracking_error_m: 0.03
       max_tilt_deg: 10.0    # of the stick from upright, when a goal starts
 

@@ -116,8 +116,6 @@ class SimBridgeNode(BaseNode):
         )
         steps = min(due, self._steps_allowed())
         self._skipped += due - steps
-        if self.settings.pause_clock and not steps:
-            return
         for _ in range(steps):
             self._world.step(self._targets.popleft() if self._targets else None)
             self._steps += 1
@@ -126,6 +124,9 @@ class SimBridgeNode(BaseNode):
         now_s = self.now_s()
         if self._clocks:
             self._clocks.publish(rosgraph.Clock(clock=messages.to_stamp(now_s)))
+        # A paused clock is still repeated: a planner that missed its last tick would never wake.
+        if self.settings.pause_clock and not steps:
+            return
         self._publish_state(now_s)
         self._ticks += 1
         watched = self.settings.tracker or self._status.state != State.PUSHING
