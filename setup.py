@@ -46,7 +46,7 @@ setup(
         "ruamel.yaml>=0.18",
         "safetensors>=0.4",
         "sapien~=3.0.3",
-        "scipy>=1.13",
+        "scipy>=1.15",
         "tensorboard>=2.16",
         "threadpoolctl>=3",
         "torch>=2.11",

@@ -41,7 +41,8 @@
       keep_elites: null     # as centres of the noise; false leaves only their mean
       noise_m: null         # a list of scales
       noise_beta: null      # 0 is white
-      proposals: null       # surface or gaussian
+      proposals: null       # surface, gaussian or diffusion
+      proposal_weights: ""  # from `mrogwm train proposals`, in place of the shipped ones
       patience_s: 45.0      # without progress, after which the goal fails
       costs: []             # terms of your own, each as FILE.py:NAME
 

@@ -172,3 +172,62 @@ def train_decoders(
     require(not out.exists(), f"{out} exists. Move it away, or choose another name.")
     benchmark = Benchmark(tuple(mesh_files("training", objects)), seed)
     print(json.dumps(decoder_training.train_decoders(benchmark, rounds, out), indent=1))
+
+
+def train_proposals(
+    out: Path = Path("out/proposals.safetensors"),
+    work: Path = Path("data/proposals"),
+    scenes: int = 100,
+    noise: Literal["multiplicative", "additive"] = "multiplicative",
+    intra_anchor: bool = True,
+    truncation: bool = True,
+    rank_loss: bool = True,
+    fine_scorer: bool = True,
+    seed: Seed = 1,
+    objects: Objects = None,
+    workers: Workers = CORES,
+) -> None:
+    """Train the diffusion proposals: imitation, reinforcement, and the selector.
+
+    Example: mrogwm train proposals --noise additive --out out/additive.safetensors
+
+    Args:
+        out: The weights.
+        work: Keeps the expert's plans and each stage, so that a second run resumes or shares them.
+        scenes: Each gives 32 lessons. A fifth as many, of validation objects, are for measuring.
+        noise: Of exploration. This and the next four are the paper's ablations.
+        intra_anchor: Without, all anchors' paths are ranked against each other.
+        truncation: Without, advantages can be negative, and a collision is only a reward of 0.
+        rank_loss: Without, the selector has only cross-entropies.
+        fine_scorer: Without, the selector has one stage.
+    """
+    from mrogwm_core.devices import use_one_thread
+    from mrogwm_core.diffusion.problem import Problem
+    from mrogwm_core.diffusion.stages import Reinforcement
+    from mrogwm_core.diffusion.training import Course
+    from mrogwm_core.planning.learned.context import SIZE
+    from mrogwm_core.planning.learned.lessons import pushing_problem
+    from mrogwm_sim.benchmark import Benchmark
+    from mrogwm_sim.expert_pushes import ExpertPushes
+    from mrogwm_sim.objects import mesh_files
+
+    def problem(pool: str, folder: Path | None, count: int, per_scene: int) -> Problem:
+        benchmark = Benchmark(tuple(mesh_files(pool, folder)), seed)
+        return pushing_problem(
+            ExpertPushes(benchmark, per_scene, work / pool).lessons(count, workers)
+        )
+
+    require_positive(scenes=scenes, seed=seed, workers=workers)
+    require(not out.exists(), f"{out} exists. Move it away, or choose another name.")
+    use_one_thread()
+    course = Course(
+        SIZE if fine_scorer else replace(SIZE, fine_layers=0),
+        how=Reinforcement(noise, intra_anchor, truncation),
+        rank_weight=Course.rank_weight * rank_loss,
+        seed=seed,
+    )
+    taught = problem("training", objects, scenes, 32)
+    proposer = course.run(taught, problem("validation", None, -(-scenes // 5), 16), work)
+    proposer.save(out)
+    print(json.dumps(proposer.card, indent=1))
+    print(f"Use the weights with planner.proposal_weights: {out}")

@@ -15,6 +15,7 @@ _COMMANDS: dict[str, Callable[..., int | None]] = {
     "export": scenes.export,
     "collect": learn.collect,
     "train decoders": learn.train_decoders,
+    "train proposals": learn.train_proposals,
     "train": learn.train,
     "eval planning": measure.eval_planning,
     "eval prediction": measure.eval_prediction,

@@ -38,7 +38,7 @@ def eval_planning(
     objects_per_scene: int | None = None,
     conditions: Field = "nominal",
     planner: Literal["default", "paper", "baseline"] | None = None,
-    proposals: Literal["surface", "gaussian"] | None = None,
+    proposals: Literal["surface", "gaussian", "diffusion"] | None = None,
     rollouts: int | None = None,
     poses: Literal["true", "tracked"] = "true",
     scan: Conditions | None = None,

@@ -48,7 +48,7 @@ class Toy:
     def __init__(self, **settings):
         self.wanted, self.rounds = np.random.default_rng(0).uniform(-0.05, 0.05, (4, 3)), []
         search = PlannerSettings(**settings).search()
-        self.optimiser = Optimiser(search, lambda k: k, np.random.default_rng(1))
+        self.optimiser = Optimiser(search, np.random.default_rng(1))
 
     def miss(self, keypoints):
         return np.linalg.norm(keypoints - self.wanted, axis=-1).mean(axis=-1)
@@ -58,7 +58,7 @@ class Toy:
             self.rounds.append(keypoints)
             return self.miss(keypoints)
 
-        return self.optimiser.solve(score, STILL, lambda count: STILL[:0], affordable)
+        return self.optimiser.solve(score, lambda k: k, STILL, lambda count: STILL[:0], affordable)
 
 
 def test_icem_solves_a_toy_task_and_keeps_to_the_rollouts_that_there_is_time_for():

@@ -26,6 +26,10 @@ class Cost(Protocol):
         """Score every rollout; lower is better."""
 
 
+def total(terms: Sequence[Cost], rollouts: Rollouts) -> Costs:
+    return np.sum([term(rollouts) for term in terms], axis=0)
+
+
 def _over_time(values: Float[np.ndarray, "paths times"], final: float) -> Costs:
     """The mean rewards haste, and the last value stands for what is left to do."""
     return values.mean(axis=1) + final * values[:, -1]
@@ -41,7 +45,7 @@ class GoalDistance:
     aims: Sequence[tuple[int, Aim, Footprint, float]]  # each with its object's index, and a weight
 
     def __call__(self, rollouts: Rollouts) -> Costs:
-        total = np.zeros(len(rollouts.p_base_tips))
+        costs = np.zeros(len(rollouts.p_base_tips))
         for index, aim, footprint, weight in self.aims:
             need_m = footprint.need_m(aim, rollouts.T_base_objects[:, 1:, index])
             left_m = np.sqrt(np.einsum("pti,pti->pt", need_m, need_m))
@@ -50,8 +54,8 @@ class GoalDistance:
             else:
                 trip_m = footprint.ring[:, 4].sum() / 2
                 left_m += _FINE_TRIPS * trip_m * np.log1p(left_m / (0.1 * footprint.lever_m(aim)))
-            total += _GOAL_WEIGHT * weight * _over_time(left_m, _GOAL_FINAL)
-        return total
+            costs += _GOAL_WEIGHT * weight * _over_time(left_m, _GOAL_FINAL)
+        return costs
 
 
 @dataclass(frozen=True)

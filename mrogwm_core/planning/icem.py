@@ -23,10 +23,8 @@ def coloured_noise(beta: float, count: int, rng: np.random.Generator) -> Keypoin
 class Optimiser:
     """Only the centres of the noise are refitted, never its size, so the search cannot collapse."""
 
-    def __init__(
-        self, search: Search, clip: Callable[[Keypoints], Keypoints], rng: np.random.Generator
-    ) -> None:
-        self._search, self._clip, self._rng = search, clip, rng
+    def __init__(self, search: Search, rng: np.random.Generator) -> None:
+        self._search, self._rng = search, rng
         self.forget()
 
     def forget(self) -> None:
@@ -40,9 +38,10 @@ class Optimiser:
     def solve(
         self,
         score: Score,
+        clip: Callable[[Keypoints], Keypoints],
         still: Keypoints,
         propose: Callable[[int], Keypoints],
-        affordable: Callable[[int], int],
+        affordable: Callable[[int], int] = int,
     ) -> Float[np.ndarray, "keypoints 3"]:
         """The cheapest path. `affordable` cuts each round's size to what there is time for."""
         search = self._search
@@ -55,10 +54,10 @@ class Optimiser:
             if iteration:
                 given = elites.mean(axis=0, keepdims=True)
             else:
-                proposed = count // 2 if search.proposals == "surface" else 0
+                proposed = 0 if search.proposals == "gaussian" else count // 2
                 again = self.centres[: max(2, count // 4) if search.keep_elites else 0]
                 given = np.concatenate([again, propose(proposed)])
-            candidates = self._clip(np.concatenate([given, self._sample(count - len(given))]))
+            candidates = clip(np.concatenate([given, self._sample(count - len(given))]))
             costs = np.concatenate([costs, np.nan_to_num(score(candidates), nan=1e9, posinf=1e9)])
             best = np.argsort(costs, kind="stable")[: search.elites]
             elites, costs = np.concatenate([elites, candidates])[best], costs[best]

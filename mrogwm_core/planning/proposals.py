@@ -7,14 +7,15 @@ from mrogwm_core.geometry.poses import Point
 from mrogwm_core.planning.approach import Errand
 from mrogwm_core.planning.footprint import CONTACTS, SLANTS_RAD, Footprint
 from mrogwm_core.planning.keypoints import KEYPOINTS, Keypoints
+from mrogwm_core.planning.outlook import Outlook
 
 _SPREADS_M = (0.012, 0.06)  # how much dearer than the best a drawn contact tends to be
 
 
 def surface_proposals(
-    errand: Errand, p_base_tip: Point, count: int, rng: np.random.Generator
+    outlook: Outlook, errand: Errand, count: int, rng: np.random.Generator
 ) -> Keypoints:
-    footprint, ring = errand.footprint, errand.footprint.ring
+    footprint, ring, p_base_tip = errand.footprint, errand.footprint.ring, outlook.p_base_join
     prices_m = errand.prices_m(footprint.T_base_object, p_base_tip)
     spreads_m = rng.choice(_SPREADS_M, (count, 1))
     contacts = (prices_m - spreads_m * rng.gumbel(size=(count, CONTACTS))).argmin(axis=1)

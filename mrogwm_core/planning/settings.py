@@ -5,7 +5,7 @@ from typing import Literal
 
 from mrogwm_core.errors import require
 
-Proposals = Literal["surface", "gaussian"]
+Proposals = Literal["surface", "gaussian", "diffusion"]
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class PlannerSettings:
     noise_beta: float | None = None
     proposals: Proposals | None = None
     preset: Literal["default", "paper"] = "default"
+    proposal_weights: str = ""  # from `mrogwm train proposals`, in place of the shipped ones
     patience_s: float = 45.0  # without progress, after which it gives up
     costs: tuple[str, ...] = ()  # users' own terms, each as FILE.py:NAME
 

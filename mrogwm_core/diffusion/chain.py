@@ -1,0 +1,63 @@
+"""Truncated diffusion: from noised anchors to clean paths in two DDIM steps."""
+
+import math
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from mrogwm_core.diffusion.networks import TRUNCATION, Generator
+from mrogwm_core.diffusion.problem import Context, Paths
+
+Noise = Literal["multiplicative", "additive"]
+_BETAS = np.linspace(1e-4**0.5, 0.02**0.5, 1000)[:TRUNCATION] ** 2
+SIGNALS = [1.0, *np.cumprod(1 - _BETAS).tolist()]  # ᾱ at each step
+_STEPS = (TRUNCATION, TRUNCATION // 2, 0)  # in training too: a longer chain carried over badly
+# So early in the schedule the steps' own deviations are far below these floors.
+_EXPLORATION, _DENSITY = 0.04, 0.1
+
+
+class Chain(NamedTuple):
+    paths: Paths
+    estimates: Float[Tensor, "steps scenes paths waypoints axes"]  # of the clean paths
+    log_densities: Float[Tensor, "steps scenes paths"]  # up to a constant
+
+
+def every_intent(generator: Generator, scenes: int, each: int) -> Int[Tensor, "scenes paths"]:
+    """Paths of one anchor are neighbours."""
+    return torch.arange(len(generator.anchors)).repeat_interleave(each).expand(scenes, -1)
+
+
+def perturbed(paths: Paths, deviation: float | Tensor, noise: Noise = "multiplicative") -> Paths:
+    """Multiplicative noise draws one number per path and axis, so that paths stay smooth."""
+    if noise == "additive":
+        return paths + deviation * torch.randn_like(paths)
+    return paths * (1 + deviation * torch.randn_like(paths[..., :1, :]))
+
+
+def ddim_mean(noisy: Paths, clean: Paths, step: int, next_step: int, eta: float) -> Paths:
+    signal, next_signal = SIGNALS[step], SIGNALS[next_step]
+    variance = eta**2 * (1 - next_signal) / (1 - signal) * (1 - signal / next_signal)
+    noise = (noisy - math.sqrt(signal) * clean) / math.sqrt(1 - signal)
+    return math.sqrt(next_signal) * clean + math.sqrt(max(1 - next_signal - variance, 0)) * noise
+
+
+def denoise(
+    generator: Generator,
+    context: Context,
+    intents: Int[Tensor, "scenes paths"],
+    explore: Noise | None = None,
+) -> Chain:
+    """Without `explore` the steps are deterministic. No gradient passes from step to step."""
+    signal, anchors = SIGNALS[TRUNCATION], generator.anchors[intents]
+    paths = math.sqrt(signal) * anchors + math.sqrt(1 - signal) * torch.randn_like(anchors)
+    estimates, log_densities = [], []
+    for step, next_step in pairwise(_STEPS):
+        estimates.append(generator(paths.clamp(-1, 1), step, intents, context))
+        mean = ddim_mean(paths, estimates[-1], step, next_step, eta=1.0 if explore else 0.0)
+        paths = perturbed(mean.detach(), _EXPLORATION, explore) if explore else mean.detach()
+        log_densities.append(-((paths - mean) / _DENSITY).square().sum((-1, -2)) / 2)
+    return Chain(paths.clamp(-1, 1), torch.stack(estimates), torch.stack(log_densities))

@@ -1,0 +1,1 @@
+"""Pushing as a waypoint problem for `mrogwm_core.diffusion`."""
