@@ -6,7 +6,7 @@
   <maintainer email="mrogwm@example.org">The mrogwm contributors</maintainer>
   <license>MIT</license>
 
-  <!-- PyTorch, ManiSkill and the other Python packages come from pip: see setup.cfg. -->
+  <!-- PyTorch, ManiSkill and the other Python packages come from pip: see setup.py. -->
   <exec_depend>rclpy</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
@@ -15,6 +15,11 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
+  <exec_depend>trajectory_msgs</exec_depend>
+  <exec_depend>visualization_msgs</exec_depend>
+  <exec_depend>vision_msgs</exec_depend>
+  <exec_depend>tf2_ros_py</exec_depend>
+  <exec_depend>mrogwm_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>ros2launch</exec_depend>

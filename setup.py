@@ -59,9 +59,12 @@ setup(
     extras_require={
         # A third party's builds of ROS 2 Jazzy. Never install them over a sourced ROS.
         "ros": ["ros-jazzy-rclpy[fastrtps]==7.1.6", "ros-jazzy-common-interfaces==5.3.6"],
+        "franka": ["franky-control~=2.0"],
         "gpu": ["gsplat==1.5.3", "numba-cuda[cu13]>=0.20", "packaging"],
         "ray": ["ray>=2.40"],
         "dev": [
+            "franky-control~=2.0",
+            "franky-sim~=1.0.4",
             "gsplat==1.5.3",
             "hypothesis",
             "import-linter",

@@ -177,7 +177,7 @@ def train_decoders(
 def train_proposals(
     out: Path = Path("out/proposals.safetensors"),
     work: Path = Path("data/proposals"),
-    scenes: int = 100,
+    scenes: int = 80,
     noise: Literal["multiplicative", "additive"] = "multiplicative",
     intra_anchor: bool = True,
     truncation: bool = True,

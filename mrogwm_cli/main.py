@@ -5,12 +5,13 @@ from collections.abc import Callable
 
 import tyro
 
-from mrogwm_cli import learn, measure, scenes, simulate
+from mrogwm_cli import lab, learn, measure, scenes, simulate
 from mrogwm_core.errors import InputError
 
 _COMMANDS: dict[str, Callable[..., int | None]] = {
     "demo": simulate.demo,
     "ros up": simulate.ros_up,
+    "doctor": lab.doctor,
     "reconstruct": scenes.reconstruct,
     "export": scenes.export,
     "collect": learn.collect,

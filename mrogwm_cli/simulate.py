@@ -29,6 +29,8 @@ def ros_up(
     task: Task = "push",
     seed: Seed = 0,
     sim: bool = True,
+    robot_address: str = "",
+    dry_run: bool = False,
     tracker: bool = False,
     params_file: ParamsFile = None,
     exit_when_done: bool = False,
@@ -43,6 +45,8 @@ def ros_up(
 
     Args:
         sim: Start the simulated arm and cameras.
+        robot_address: Start franka_driver for the arm there. Needs --no-sim.
+        dry_run: Plan and show, but never command the arm.
         tracker: Track the objects from the cameras, with no outside poses.
         exit_when_done: End with the first goal, with status 0 only if it was reached.
         model: Weights, in place of those that the settings name.
@@ -60,6 +64,8 @@ def ros_up(
         GraphOptions(
             task=task,
             sim=sim,
+            robot_address=robot_address,
+            dry_run=dry_run,
             tracker=tracker,
             seed=seed,
             model=model,

@@ -49,7 +49,10 @@ def main() -> int:
 
         module = importlib.import_module(f"mrogwm_ros.nodes.{name}")
     except ModuleNotFoundError as error:
-        sys.exit(f"{sys.executable} lacks {error.name}. Build with `make setup`.")
+        remedy = (
+            "Install the `franka` extra" if error.name == "franky" else "Build with `make setup`"
+        )
+        sys.exit(f"{sys.executable} lacks {error.name}. {remedy}.")
     if name == "sim_bridge":
         os.environ.setdefault(
             "FASTRTPS_DEFAULT_PROFILES_FILE", str(shipped("config") / "fastdds.xml")

@@ -36,6 +36,13 @@ def require_type(connection: Connection, kind: str) -> None:
     require(found.endswith(f"/{kind}"), f"{connection.topic} is {found}, not {kind}")
 
 
+def tip_topics(reader: AnyReader) -> tuple[str, str]:
+    """Of its pose and its target. The arm's own will do if they are of the tip."""
+    if any(topic.endswith(f"/{topics.TOOL_POSE}") for topic in reader.topics):
+        return topics.TOOL_POSE, topics.TOOL_TARGET
+    return topics.ARM_POSE, topics.TARGET_POSE
+
+
 def read_bag(folder: Path, max_views: int, settings: Settings) -> Capture:
     # A first pass learns the objects and the number of views, and keeps no image.
     labels: dict[str, int] = {}
@@ -77,7 +84,7 @@ def _replay(reader: AnyReader, settings: Settings) -> Iterator[tuple[View, dict[
     for topic in reader.topics:
         if match := re.search(f"/{topics.OBJECT_POSE.format('([^/]+)')}$", topic):
             tracks[topic] = poses.objects[match[1]].add
-        elif topic.endswith(f"/{topics.ARM_POSE}"):
+        elif topic.endswith(f"/{tip_topics(reader)[0]}"):
             tracks[topic] = poses.tool.add
     for connection, _, data in reader.messages(
         [c for c in reader.connections if c.topic in routes | tracks]

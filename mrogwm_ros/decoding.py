@@ -42,7 +42,11 @@ def require_frame(header: Any, frame: str) -> None:
 
 def from_pose_stamped(message: Any, frame: str) -> Pose:
     require_frame(message.header, frame)
-    p, q = message.pose.position, message.pose.orientation
+    return from_pose(message.pose)
+
+
+def from_pose(pose: Any) -> Pose:
+    p, q = pose.position, pose.orientation
     return pose_from_xyzw(np.array([p.x, p.y, p.z]), np.array([q.x, q.y, q.z, q.w]))
 
 
@@ -69,16 +73,21 @@ def depth_m_from(message: Any) -> np.ndarray:
     return depth_in_metres(raw, 0.001 if raw.dtype.kind == "u" else 1.0)
 
 
+def require_size(image: Any) -> None:
+    require(
+        0 < image.height * image.width <= MAX_IMAGE_PIXELS
+        and len(image.data) <= 5 * MAX_IMAGE_PIXELS,
+        f"the image is {image.width} x {image.height}; the limit is {MAX_IMAGE_PIXELS} pixels",
+    )
+
+
 def _pixels(message: Any, allowed: Collection[str], role: str) -> np.ndarray:
     height, width, step = message.height, message.width, message.step
     require(
         message.encoding in allowed,
         f"the {role} image is '{message.encoding}', not one of {', '.join(allowed)}",
     )
-    require(
-        0 < height * width <= MAX_IMAGE_PIXELS,
-        f"the {role} image is {width} x {height}; the limit is {MAX_IMAGE_PIXELS} pixels",
-    )
+    require_size(message)
     kind, channels, used = ENCODINGS[message.encoding]
     dtype = np.dtype(f"{'>' if message.is_bigendian else '<'}{kind}")
     row_bytes = width * channels * dtype.itemsize

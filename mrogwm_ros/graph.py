@@ -3,10 +3,20 @@
 Only the standard library is imported, since `ros2 launch` runs outside our environment.
 """
 
+import importlib.util
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-NODES = ("sim_bridge", "scene", "tracker", "planner", "controller")
+NODES = (
+    "sim_bridge",
+    "franka_driver",
+    "poses",
+    "scene",
+    "tracker",
+    "planner",
+    "controller",
+    "action",
+)
 SHUTDOWN_S = 180  # the bridge may have a video to draw
 
 
@@ -18,6 +28,8 @@ def _option(default: Any, description: str) -> Any:
 class GraphOptions:
     task: str = _option("push", "The simulator's demo goal: push, clear or arrange.")
     sim: bool = _option(True, "Start the simulated arm and cameras.")
+    robot_address: str = _option("", "Start franka_driver for the arm there. Needs sim:=false.")
+    dry_run: bool = _option(False, "Plan and show, but never command the arm.")
     tracker: bool = _option(False, "Track the objects from the cameras, with no outside poses.")
     seed: int = _option(0, "Picks the simulated objects and goal, and seeds the planner.")
     model: str = _option("", "Weights, by name or path, in place of those that the settings name.")
@@ -30,7 +42,13 @@ class GraphOptions:
     exit_when_done: bool = _option(False, "End with the first goal, in error unless it is reached.")
 
     def nodes(self) -> tuple[str, ...]:
-        optional = {"sim_bridge": self.sim, "tracker": self.tracker}
+        optional = {
+            "sim_bridge": self.sim,
+            "franka_driver": bool(self.robot_address),
+            "poses": not self.sim,
+            "tracker": self.tracker,
+            "action": importlib.util.find_spec("mrogwm_msgs") is not None,
+        }
         return tuple(name for name in NODES if optional.get(name, True))
 
     def parameters(self) -> dict[str, Any]:
@@ -38,7 +56,10 @@ class GraphOptions:
         given = {name: value for name, value in asdict(self).items() if value != ""}
         given["pause_clock"] = self.sim and (self.pause_clock or self.model == "transformer")
         given["use_sim_time"] |= given["pause_clock"]
-        return {name: value for name, value in given.items() if name not in ("sim", "namespace")}
+        if not self.dry_run:
+            del given["dry_run"]  # it must not overrule a file that asks for one
+        del given["namespace"]
+        return given
 
     def environment(self) -> dict[str, str]:
         one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}

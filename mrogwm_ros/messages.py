@@ -11,14 +11,17 @@ from geometry_msgs import msg as geometry
 from nav_msgs.msg import Path
 from pydantic import TypeAdapter
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
-from std_msgs.msg import Header
+from std_msgs.msg import Header, UInt8MultiArray
 
 from mrogwm_core.control.controller import State, Status
 from mrogwm_core.control.goals import Goal, Place, Wish
 from mrogwm_core.control.paths import MAX_PATH_POINTS, TimedPath
+from mrogwm_core.errors import require
 from mrogwm_core.geometry.camera import Pinhole
 from mrogwm_core.geometry.poses import Points, Pose, Poses, make_pose, xyzw
+from mrogwm_core.scene.model import Scene
 from mrogwm_ros.decoding import ENCODINGS, from_pose_stamped, require_frame, seconds
+from mrogwm_ros.topics import is_token
 
 _GOAL = TypeAdapter(Goal)
 _LEVELS = {
@@ -116,6 +119,13 @@ def from_status(message: DiagnosticStatus) -> Status:
         return Status(state, reason, _GOAL.validate_json(values["goal"]), float(values["distance"]))
     except (KeyError, ValueError) as error:
         return Status(State.FAILED, f"a status from '{message.name}' cannot be read: {error!r}")
+
+
+def from_scene(message: UInt8MultiArray) -> Scene:
+    scene = Scene.from_bytes(bytes(message.data), "the scene")
+    for name in scene.objects:
+        require(is_token(name), f"the object name '{name}' cannot be part of a topic")
+    return scene
 
 
 def to_cloud(header: Header, p_base: Points, rgb: Points) -> PointCloud2:

@@ -19,15 +19,13 @@ from mrogwm_core.geometry.poses import Poses, displacement, make_pose
 from mrogwm_core.scene.model import Scene
 from mrogwm_core.timing import CONTROL_PERIOD_S, HISTORY, MODEL_STEP_S
 from mrogwm_ros import decoding, topics
-from mrogwm_ros.bags import opened, require_type
+from mrogwm_ros.bags import opened, require_type, tip_topics
 
 Times = Float[np.ndarray, "times"]
 
 _PHASES = round(MODEL_STEP_S / CONTROL_PERIOD_S)
 _AROUND_COMMANDS = np.arange(-HISTORY * _PHASES, 20)  # periods. At other times, people move things
 _GAP_S, _JUMP_M, _TURN_RAD = 0.3, 0.1, 0.1  # each ends a trajectory
-_TOPICS = (topics.SCENE_MODEL, topics.ARM_POSE, topics.TARGET_POSE, topics.OBJECT_POSE)
-_WANTED = re.compile(f"(.*)/({'|'.join(_TOPICS).format('[^/]+')})")
 
 
 @dataclass
@@ -35,6 +33,7 @@ class _Stretch:
     """What was recorded while one scene held."""
 
     scene: Scene | None
+    tip_topics: tuple[str, str]
     # Per topic, rows of time, position and quaternion, end to end.
     rows: dict[str, array] = field(default_factory=lambda: defaultdict(lambda: array("d")))
 
@@ -72,7 +71,7 @@ def read_recording(folder: Path, scene: Scene | None = None) -> list[Shard]:
 
 
 def _obstacle(stretches: list[_Stretch]) -> str:
-    for topic in _needed(stretches[-1].scene):
+    for topic in _needed(stretches[-1]):
         times_s = np.concatenate([_Stream(stretch.rows[topic]).times_s for stretch in stretches])
         if len(times_s) < 2:
             return f"it has no message on {topic} with a valid pose in the commands' frame"
@@ -81,17 +80,19 @@ def _obstacle(stretches: list[_Stretch]) -> str:
     return "the poses and the commands have no stretch of time in common"
 
 
-def _needed(scene: Scene | None) -> list[str]:
-    names = scene.objects if scene else ()
-    return [topics.TARGET_POSE, topics.ARM_POSE, *map(topics.OBJECT_POSE.format, names)]
+def _needed(stretch: _Stretch) -> list[str]:
+    names = stretch.scene.objects if stretch.scene else ()
+    return [*reversed(stretch.tip_topics), *map(topics.OBJECT_POSE.format, names)]
 
 
 def _stretches(reader: AnyReader, scene: Scene | None) -> list[_Stretch]:
-    wanted = {t: match for t in reader.topics if (match := _WANTED.fullmatch(t))}
+    tip = tip_topics(reader)
+    endings = "|".join([topics.SCENE_MODEL, *tip, topics.OBJECT_POSE.format("[^/]+")])
+    wanted = {t: match for t in reader.topics if (match := re.fullmatch(f"(.*)/({endings})", t))}
     spaces = sorted({match[1] or "/" for match in wanted.values()})
-    require(spaces, f"it has no topic {topics.ARM_POSE}")
+    require(spaces, f"it has no topic {topics.TOOL_POSE} or {topics.ARM_POSE}")
     require(len(spaces) == 1, f"it mixes the namespaces {', '.join(spaces)}")
-    stretches, frame = [_Stretch(scene)], _base_frame(reader)
+    stretches, frame = [_Stretch(scene, tip)], _base_frame(reader, tip[1])
     connections = [c for c in reader.connections if c.topic in wanted]
     for connection, received_ns, data in reader.messages(connections):
         topic = wanted[connection.topic][2]
@@ -106,15 +107,15 @@ def _stretches(reader: AnyReader, scene: Scene | None) -> list[_Stretch]:
                 stretches[-1].rows[topic].extend((time_s, p.x, p.y, p.z, q.x, q.y, q.z, q.w))
         elif scene is None:
             if stretches[-1].scene:
-                stretches.append(_Stretch(None))
+                stretches.append(_Stretch(None, tip))
             stretches[-1].scene = Scene.from_bytes(message.data.tobytes(), connection.topic)
     return stretches
 
 
-def _base_frame(reader: AnyReader) -> str:
+def _base_frame(reader: AnyReader, topic: str) -> str:
     """That of the first command."""
-    commands = [c for c in reader.connections if c.topic.endswith(f"/{topics.TARGET_POSE}")]
-    require(any(c.msgcount for c in commands), f"it has no message on {topics.TARGET_POSE}")
+    commands = [c for c in reader.connections if c.topic.endswith(f"/{topic}")]
+    require(any(c.msgcount for c in commands), f"it has no message on {topic}")
     connection, _, data = next(reader.messages(commands))
     require_type(connection, "PoseStamped")
     message: Any = reader.deserialize(data, connection.msgtype)
@@ -123,7 +124,7 @@ def _base_frame(reader: AnyReader) -> str:
 
 def _shards(stretch: _Stretch) -> Iterator[Shard]:
     """Each control period starts its own series of frames, which makes four from one."""
-    targets, *measured = (_Stream(stretch.rows[topic]) for topic in _needed(stretch.scene))
+    targets, *measured = (_Stream(stretch.rows[topic]) for topic in _needed(stretch))
     commanded = np.unique(np.rint(targets.times_s / CONTROL_PERIOD_S).astype(np.int64))
     ticks = np.unique(commanded[:, None] + _AROUND_COMMANDS)
     ticks = ticks[np.all([stream.covers(ticks * CONTROL_PERIOD_S) for stream in measured], axis=0)]

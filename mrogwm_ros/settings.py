@@ -1,8 +1,7 @@
 """All settings of the graph, from a YAML file and from ROS parameters."""
 
-import re
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,10 +17,22 @@ from mrogwm_core.geometry.tool import Tool
 from mrogwm_core.planning.settings import PlannerSettings
 from mrogwm_core.scene.settings import MAX_OBJECTS, SceneSettings
 from mrogwm_core.scene.views import BACKGROUND, default_name
+from mrogwm_ros import topics
+from mrogwm_ros.lab import ArmSettings, Lab, tool_from_mesh
 
 _MAX_FILE_BYTES = 100_000
 _MAX_KEYS = 1000
-_TOKEN = r"[A-Za-z](_?[A-Za-z0-9])*_?"  # one part of a ROS name
+_SIM_ARM_TIMEOUT_S = 0.25  # the bridge shares its cores with everything else
+_LAUNCH_ONLY = (
+    "task",
+    "sim",
+    "robot_address",
+    "tracker",
+    "use_sim_time",
+    "pause_clock",
+    "exit_when_done",
+    "seed",
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,9 @@ class Settings:
     cameras: tuple[str, ...] = ("camera",)
     objects: dict[str, int] = field(default_factory=dict)  # names and mask labels
     tool: Tool = Tool()
+    tool_mesh: str = ""
+    arm: ArmSettings = ArmSettings()
+    lab: Lab = field(default_factory=Lab)
     workspace: Workspace = Workspace()
     rules: Rules = field(default_factory=Rules)
     scene: SceneSettings = SceneSettings()
@@ -51,6 +65,9 @@ class Settings:
     task: Task = "push"  # of the simulator's demo
     params_file: str = ""
     video: str = ""
+    sim: bool = False
+    robot_address: str = ""
+    dry_run: bool = False
     tracker: bool = False
     exit_when_done: bool = False
     use_sim_time: bool = False
@@ -64,7 +81,7 @@ class Settings:
         )
         for name in (*self.cameras, *self.objects):
             require(
-                len(name) <= 100 and re.fullmatch(_TOKEN, name),
+                topics.is_token(name),
                 f"'{name}' cannot be part of a topic: start with a letter, and use only letters, "
                 "digits and single underscores.",
             )
@@ -74,6 +91,26 @@ class Settings:
             "Each object needs its own label, and not 0 or the robot's.",
         )
         require(len(self.objects) <= MAX_OBJECTS, f"objects must list at most {MAX_OBJECTS}.")
+        self.lab.require_names(self.cameras, self.objects)
+        require(not (self.sim and self.robot_address), "robot_address needs sim:=false.")
+        own = self.arm.tip_offset_m == (0, 0, 0) and not self.arm.tip_yaw_deg
+        own &= not any(key.startswith("arm/") for key in self.lab.topics)
+        require(
+            own or not self.robot_address,
+            "franka_driver has the arm's topics and the tip's pose as they are, so with "
+            "robot_address, lab.topics must not name arm/..., nor arm set a tip.",
+        )
+
+    def mask_labels(self, camera: str) -> dict[str, int]:
+        """Of the objects for which this camera has a mask each, in place of one label image."""
+        return {
+            name: label
+            for name, label in self.objects.items()
+            if topics.OBJECT_MASK.format(camera, name) in self.lab.topics
+        }
+
+    def knows_object(self, name: str) -> bool:
+        return self.object_name(self._label(name)) == name
 
     def object_name(self, label: int) -> str | None:
         """None if this mask label is no object's."""
@@ -84,10 +121,12 @@ class Settings:
         )
 
     def object_label(self, name: str) -> int:
-        digits = name.rpartition("_")[2]
-        label = self.objects.get(name, int(digits) if digits.isdecimal() else BACKGROUND)
-        require(self.object_name(label) == name, f"the settings give {name} no mask label")
-        return label
+        require(self.knows_object(name), f"the settings give {name} no mask label")
+        return self._label(name)
+
+    def _label(self, name: str) -> int:
+        digits = name.rpartition("_")[2][:10]
+        return self.objects.get(name, int(digits) if digits.isdecimal() else BACKGROUND)
 
 
 def load_settings(parameters: Mapping[str, Any]) -> Settings:
@@ -100,12 +139,25 @@ def load_settings(parameters: Mapping[str, Any]) -> Settings:
             # pydantic would take `true` for 1.
             mistaken = isinstance(given.get(name), bool) and not isinstance(value, bool)
             require(not mistaken, f"{name} must be a number.")
-        return settings
+        if settings.tool_mesh:
+            mesh = Path(str(file or "")).expanduser().parent / Path(settings.tool_mesh).expanduser()
+            settings = replace(settings, tool=tool_from_mesh(mesh))
+        return _simulated(settings, "control.arm_timeout_s" in given) if settings.sim else settings
     except ValidationError as error:
         cause = " ".join(map(_explain, error.errors()[:5]))
     except (YAMLError, ValueError, RecursionError) as error:
         cause = str(error)
     raise InputError(f"{file or 'The parameters'}: {cause}")
+
+
+def _simulated(settings: Settings, has_timeout: bool) -> Settings:
+    """Without the lab's topics, so that a lab's file with sim:=true cannot reach its arm."""
+    control = (
+        settings.control
+        if has_timeout
+        else replace(settings.control, arm_timeout_s=_SIM_ARM_TIMEOUT_S)
+    )
+    return replace(settings, lab=Lab(), arm=ArmSettings(settings.arm.command), control=control)
 
 
 def flattened(section: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -136,6 +188,7 @@ def _read(file: Path) -> dict[str, Any]:
     sections = {
         "",
         "rules.keep_out",
+        *(f"lab.{name}" for name in asdict(Lab())),
         *(name for name, value in asdict(Settings()).items() if isinstance(value, dict)),
     }
     settings = {}
@@ -147,7 +200,7 @@ def _read(file: Path) -> dict[str, Any]:
         )
         if name not in sections or value not in (None, {}):  # all of a section may be commented out
             settings[name] = value
-    for name in ("task", "tracker", "use_sim_time", "pause_clock", "exit_when_done", "seed"):
+    for name in _LAUNCH_ONLY:
         require(
             name not in settings, f"{name} is an argument of the launch, and has no effect here."
         )

@@ -23,13 +23,17 @@ def require_ros() -> None:
     )
 
 
+def require_namespace(namespace: str) -> None:
+    require(
+        re.fullmatch(r"(/[A-Za-z_]\w*)*", f"/{namespace.strip('/')}".rstrip("/"), re.ASCII),
+        f"The namespace '{namespace}' may hold only letters, digits, _ and /.",
+    )
+
+
 def run_graph(options: GraphOptions) -> int:
     """Runs until a signal comes or any node ends. Returns the worst exit status."""
     require_ros()
-    require(
-        re.fullmatch(r"(/[A-Za-z_]\w*)*", f"/{options.namespace.strip('/')}".rstrip("/"), re.ASCII),
-        f"The namespace '{options.namespace}' may hold only letters, digits, _ and /.",
-    )
+    require_namespace(options.namespace)
     load_settings(options.parameters())  # so that a mistake is reported once, and not by each node
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

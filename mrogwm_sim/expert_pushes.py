@@ -62,8 +62,14 @@ class ExpertPushes:
     def _recipe(self) -> list[object]:
         return [self.benchmark.seed, self.per_scene, [mesh.stem for mesh in self.benchmark.meshes]]
 
+    def _layout(self, index: int) -> Layout:
+        try:
+            return self.benchmark.layout(index)
+        except InputError:  # large objects do not fit together
+            return replace(self.benchmark, objects_per_scene=1).layout(index)
+
     def _write(self, index: int) -> None:
-        layout, rng = self.benchmark.layout(index), self.benchmark.trajectory_rng(index)
+        layout, rng = self._layout(index), self.benchmark.trajectory_rng(index)
         scene = scan(layout.shapes, layout.T_base_objects)
         rules = _keep_out(scene, rng) if index % 4 == 3 else Rules()
         taught = list(islice(_pushes(layout, scene, rules, rng), self.per_scene))

@@ -1,7 +1,7 @@
 # colcon does not look below a folder that has a package.xml, so the root is named outright.
 build:
-  base-paths: [..]
+  base-paths: [.., src]
 list:
-  base-paths: [..]
+  base-paths: [.., src]
 test:
-  base-paths: [..]
+  base-paths: [.., src]

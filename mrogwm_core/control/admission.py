@@ -8,14 +8,18 @@ from jaxtyping import Float
 
 from mrogwm_core.control.goals import Goal, Outside, Place
 from mrogwm_core.control.rules import Rules
+from mrogwm_core.control.settings import ControlSettings
 from mrogwm_core.control.workspace import Workspace
 from mrogwm_core.errors import require
 from mrogwm_core.geometry.outlines import DIRECTIONS, Outline, outline, overlap_m, turned
 from mrogwm_core.geometry.poses import Points, Pose, transform
+from mrogwm_core.geometry.tool import Tool
 from mrogwm_core.scene.model import Scene
 
 Spots = Float[np.ndarray, "yaws 128"]
 _SCAN_ERROR_M = 0.008  # outlines that touch can seem to overlap by this much
+_GRAZE_M = 0.002  # into a keep-out region, of an arm that was stopped at its edge
+_OUTSIDE_M = 0.005  # an arm that stopped at the boundary may be measured just beyond it
 
 
 def require_known(name: str, names: Collection[str]) -> None:
@@ -95,3 +99,23 @@ def _require_point(place: Place, workspace: Workspace, rules: Rules) -> None:
     )
     for name, region in rules.regions.items():
         require(region.depth_m(xy) < 0, f"the goal {point} is in the keep-out region '{name}'")
+
+
+def require_start(
+    T_base_tool: Pose, tool: Tool, workspace: Workspace, rules: Rules, limits: ControlSettings
+) -> None:
+    tip = T_base_tool[:3, 3]
+    tilt_deg = np.degrees(np.arccos(np.clip(-T_base_tool[2, 2], -1, 1)))
+    require(
+        np.linalg.norm(workspace.clip(tip) - tip) <= _OUTSIDE_M,
+        f"the tool, at {tip.round(3)}, is outside the workspace; move it inside first",
+    )
+    require(
+        tilt_deg <= limits.max_tilt_deg,
+        f"the tool is tilted by {tilt_deg:.0f}°; its z axis must point down",
+    )
+    for name, region in rules.regions.items():
+        require(
+            region.tool_depth_m(tip, tool, T_base_tool[:3, :3]) <= _GRAZE_M,
+            f"the stick or the hand is in the keep-out region '{name}'; move it out first",
+        )

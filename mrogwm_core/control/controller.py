@@ -1,19 +1,19 @@
 """The only thing that commands the arm. It owns the goal, and stops for any doubt."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 import numpy as np
 
-from mrogwm_core.control.admission import admit, require_known
+from mrogwm_core.control.admission import admit, require_known, require_start
 from mrogwm_core.control.goals import Goal, Place, Wish
-from mrogwm_core.control.paths import TimedPath, follow
+from mrogwm_core.control.paths import TimedPath, eased, follow
 from mrogwm_core.control.rules import Rules
 from mrogwm_core.control.settings import ControlSettings
 from mrogwm_core.control.workspace import Workspace
 from mrogwm_core.errors import InputError, require
-from mrogwm_core.geometry.poses import Point, Pose, make_pose
+from mrogwm_core.geometry.poses import Point, Pose, make_pose, transform
 from mrogwm_core.geometry.tool import Tool
 from mrogwm_core.scene.model import Scene
 from mrogwm_core.timing import CONTROL_PERIOD_S
@@ -22,9 +22,7 @@ SETTLE_S = 1.0
 REPEAT_S = 3.0
 _FIRST_PLAN_S = 3.0
 _NUDGE_M = 0.015  # of an object that is to be left; less may be noise
-_GRAZE_M = 0.002  # into a keep-out region, of an arm that was stopped at its edge
 _STILL_M = 1e-5  # of the target, in one period
-_OUTSIDE_M = 0.005  # an arm that stopped at the boundary may be measured just beyond it
 
 
 class State(StrEnum):
@@ -66,16 +64,23 @@ class _Motion:
     T_base_target: Pose | None = None
     path: TimedPath | None = None
     next_path: TimedPath | None = None  # until its first point is due
+    step_m: Point = field(default_factory=lambda: np.zeros(3))  # the target's last
 
 
 class Controller:
-    """Times are seconds on any one clock that does not jump."""
+    """Times are seconds on any one clock. In a dry run, the target stays where the arm is."""
 
     def __init__(
-        self, settings: ControlSettings, workspace: Workspace, rules: Rules = Rules()
+        self,
+        settings: ControlSettings,
+        workspace: Workspace,
+        rules: Rules = Rules(),
+        dry_run: bool = False,
     ) -> None:
         self._settings, self._workspace, self._rules = settings, workspace, rules
+        self._dry_run, self._ticked_s = dry_run, -np.inf
         self._arm: tuple[float, Pose] | None = None
+        self._force: tuple[float, float] | None = None
         self._objects: dict[str, tuple[float, Pose]] = {}
         self._scene = Scene({}, 0.0, Tool())
         self._reports: dict[str, Status] = {}
@@ -86,6 +91,10 @@ class Controller:
 
     def observe_arm(self, time_s: float, T_base_tool: Pose) -> None:
         self._arm = time_s, T_base_tool
+
+    def observe_force(self, time_s: float, force_n: float) -> None:
+        """Optional, but once a force has come, it must keep coming."""
+        self._force = time_s, force_n
 
     def observe_object(self, time_s: float, name: str, T_base_object: Pose) -> None:
         self._objects[name] = time_s, T_base_object
@@ -100,25 +109,38 @@ class Controller:
         """Whether another part of the system is ready. Anything but IDLE forbids motion."""
         self._reports[source] = status
 
+    def nearest_object(self, xy_base: tuple[float, float]) -> tuple[str, float]:
+        """Its name, and how far its surface is, seen from above."""
+        gaps_m = {
+            name: np.hypot(*(transform(pose, model.centres)[:, :2] - xy_base).T).min()
+            for name, pose in self._poses().items()
+            if (model := self._scene.objects.get(name))
+        }
+        require(gaps_m, "there is no object to push")
+        name = min(gaps_m, key=gaps_m.__getitem__)
+        return name, float(gaps_m[name])
+
     def set_goal(self, now_s: float, goal: Goal) -> bool:
         """False for a repeat, which is ignored. A goal that is refused stops the one before it."""
         if self._is_repeat(now_s, goal):
             return False
-        self._start(now_s, lambda: goal)
+        self.start(now_s, lambda: goal)
         return True
 
     def clear(self, now_s: float) -> None:
         names = [name for name in self._scene.objects if name not in self._rules.leave]
-        self._start(now_s, lambda: Goal.clear(names, self._rules.middle_half_width_m))
+        self.start(now_s, lambda: Goal.clear(names, self._rules.middle_half_width_m))
 
     def arrange(self, now_s: float, wishes: Iterable[Wish]) -> None:
         def place(wish: Wish) -> Place:
             require_known(wish.name, self._scene.objects)
             return wish.place(self._scene.objects[wish.name].surface()[0], self._poses()[wish.name])
 
-        self._start(now_s, lambda: Goal.arrange(map(place, wishes)))
+        self.start(now_s, lambda: Goal.arrange(map(place, wishes)))
 
-    def _start(self, now_s: float, make_goal: Callable[[], Goal]) -> None:
+    def start(self, now_s: float, make_goal: Callable[[], Goal]) -> None:
+        """Whatever `make_goal` raises is the reason for a refusal."""
+        step_m = self._motion.step_m if self._motion else np.zeros(3)
         self.halt(State.STOPPED, "a new goal came")
         try:
             T_base_tool, goal, poses = self._require_ready(now_s), make_goal(), self._poses()
@@ -130,7 +152,9 @@ class Controller:
             return
         left = {name: poses[name][:3, 3] for name in self._rules.leave}
         # A target that still stands is kept, since the arm may be lagging it under load.
-        self._motion = _Motion(goal, workspace, left, now_s, now_s, self._T_base_hold)
+        self._motion = _Motion(
+            goal, workspace, left, now_s, now_s, self._T_base_hold, step_m=step_m
+        )
         self._outcome = self._T_base_hold = None
 
     def accept_path(self, now_s: float, path: TimedPath) -> None:
@@ -155,6 +179,12 @@ class Controller:
 
     def tick(self, now_s: float) -> Pose | None:
         """The target to send, once a period. After one last hold there is none."""
+        if now_s < self._ticked_s:  # a bag or a simulation began again, so all looks fresh
+            self._arm, self._objects, self._heard_s = None, {}, {}
+            self._force = self._force and (-np.inf, 0.0)
+            self.halt(State.STOPPED, "the clock went back")
+            self._outcome = Status(State.STOPPED, "the clock went back")
+        self._ticked_s = now_s
         if self._motion:
             try:
                 return self._advance(self._motion, now_s)
@@ -164,7 +194,8 @@ class Controller:
         return T_base_hold
 
     def status(self, now_s: float) -> Status:
-        status = Status(State.PUSHING, goal=self._motion.goal) if self._motion else self._outcome
+        note = "a dry run, in which nothing is commanded" if self._dry_run else ""
+        status = Status(State.PUSHING, note, self._motion.goal) if self._motion else self._outcome
         readiness = self._readiness(now_s)
         if status is None or (status.state == State.SUCCEEDED and readiness.state != State.IDLE):
             self._outcome = None
@@ -181,7 +212,9 @@ class Controller:
             self._require_start(T_base_tool, motion.workspace)
             motion.T_base_target = T_base_tool
             return T_base_tool
-        self._require_tracking(motion, motion.T_base_target, T_base_tool)
+        if self._dry_run:
+            motion.T_base_target = T_base_tool
+        self._require_no_strain(motion, motion.T_base_target, T_base_tool)
         limit_s = self._settings.goal_timeout_s * motion.goal.parts
         require(now_s - motion.started_s < limit_s, f"the goal was not reached in {limit_s:g} s")
         if motion.next_path and motion.next_path.times_s[0] < now_s + CONTROL_PERIOD_S / 2:
@@ -189,9 +222,13 @@ class Controller:
         before = after = motion.T_base_target[:3, 3]
         if motion.path:
             require(now_s < motion.path.expiry_s, "the plan expired, and the planner sent no other")
-            after = follow(before, motion.path, now_s, motion.workspace)
+            wanted_m = follow(before, motion.path, now_s, motion.workspace) - before
+            change_m = self._settings.max_acceleration_m_s2 * CONTROL_PERIOD_S**2
+            motion.step_m = eased(wanted_m * (not self._dry_run), motion.step_m, change_m)
+            after = before + motion.step_m
         else:
             require(now_s - motion.started_s < _FIRST_PLAN_S, "the planner sent no plan")
+            motion.step_m = np.zeros(3)
         self._require_rules(motion, motion.T_base_target, after)
         T_base_target = motion.T_base_target = make_pose(motion.T_base_target[:3, :3], after)
         if np.linalg.norm(after - before) > _STILL_M or not motion.goal.holds(self._poses()):
@@ -221,6 +258,10 @@ class Controller:
             return Status(
                 State.WAITING, f"the arm's pose is over {self._settings.arm_timeout_s:g} s old"
             )
+        if self._force and now_s - self._force[0] > self._settings.arm_timeout_s:
+            return Status(
+                State.WAITING, f"the arm's force is over {self._settings.arm_timeout_s:g} s old"
+            )
         if unready:
             return unready[0]
         limit_s = self._settings.object_timeout_s
@@ -239,27 +280,18 @@ class Controller:
         return self._arm[1]
 
     def _require_start(self, T_base_tool: Pose, workspace: Workspace) -> None:
-        tip = T_base_tool[:3, 3]
-        tilt_deg = np.degrees(np.arccos(np.clip(-T_base_tool[2, 2], -1, 1)))
-        require(
-            np.linalg.norm(workspace.clip(tip) - tip) <= _OUTSIDE_M,
-            f"the tool, at {tip.round(3)}, is outside the workspace; move it inside first",
-        )
-        require(
-            tilt_deg <= self._settings.max_tilt_deg,
-            f"the tool is tilted by {tilt_deg:.0f}°; its z axis must point down",
-        )
-        for name, region in self._rules.regions.items():
-            require(
-                region.tool_depth_m(tip, self._scene.tool, T_base_tool[:3, :3]) <= _GRAZE_M,
-                f"the stick or the hand is in the keep-out region '{name}'; move it out first",
-            )
+        require_start(T_base_tool, self._scene.tool, workspace, self._rules, self._settings)
 
-    def _require_tracking(self, motion: _Motion, T_base_target: Pose, T_base_tool: Pose) -> None:
+    def _require_no_strain(self, motion: _Motion, T_base_target: Pose, T_base_tool: Pose) -> None:
         error_m = np.linalg.norm(T_base_target[:3, 3] - T_base_tool[:3, 3])
         if error_m > self._settings.max_tracking_error_m - 0.005:  # the next step must not pass it
-            motion.T_base_target = T_base_tool  # holding the old target would keep up the force
-            raise InputError(f"the arm does not follow: it is {error_m:.3f} m from its target")
+            strain = f"the arm does not follow: it is {error_m:.3f} m from its target"
+        elif self._force and self._force[1] > self._settings.max_force_n:
+            strain = f"the force on the arm is {self._force[1]:.0f} N, over control.max_force_n"
+        else:
+            return
+        motion.T_base_target = T_base_tool  # holding the old target would keep up the force
+        raise InputError(strain)
 
     def _require_rules(self, motion: _Motion, T_base_target: Pose, p_base_next: Point) -> None:
         tips = np.array([T_base_target[:3, 3], p_base_next])

@@ -46,3 +46,13 @@ def follow(p_base_target: Point, path: TimedPath, now_s: float, workspace: Works
     way = workspace.clip(path.at(now_s + CONTROL_PERIOD_S)) - p_base_target
     stride_m = TOOL_SPEED_M_S * CONTROL_PERIOD_S
     return p_base_target + way * (stride_m / np.maximum(np.linalg.norm(way), stride_m))
+
+
+def eased(step: np.ndarray, last_step: np.ndarray, most_change: float) -> np.ndarray:
+    """The largest share of a step that differs from the last by no more than `most_change`.
+
+    No step may be longer than that. Then stopping is always allowed, and none leaves its line.
+    """
+    length_2, along = step @ step + 1e-18, step @ last_step
+    room = along**2 + length_2 * max(most_change**2 - last_step @ last_step, 0)
+    return step * np.clip((along + np.sqrt(room)) / length_2, 0, 1)

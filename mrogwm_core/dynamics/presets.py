@@ -40,7 +40,7 @@ class TrainingSettings:
 
     def for_fine_tuning(self) -> "TrainingSettings":
         """Short and gentle, since minutes of recordings are soon learnt by heart."""
-        return replace(self, steps=600, rate=self.rate / 5, warm_up=0.1)
+        return replace(self, steps=100, rate=self.rate / 10, warm_up=0.1, uses=1)
 
 
 _CONTACT = TrainingSettings(

@@ -12,6 +12,8 @@ from mrogwm_core.geometry.poses import Point, Points, Pose
 from mrogwm_core.geometry.tracks import PoseTrack
 from mrogwm_core.timing import CONTROL_PERIOD_S, HISTORY, MODEL_STEP_S
 
+_STIFF_M = 0.003  # of an arm from its target: any less is only timing
+
 
 @dataclass(frozen=True)
 class Observation:
@@ -20,6 +22,8 @@ class Observation:
     T_base_tool: Pose
     p_base_earlier_tips: Points  # at the history's first two times
     p_base_target: Point  # where the controller means the tip to be
+    # How far a soft arm trails that under load. Plans are for the real tip, and are sent shifted.
+    lag_m: Point | float = 0.0
 
 
 class Observer:
@@ -44,7 +48,10 @@ class Observer:
             ]
         )
         T_base_target = T_base_tool = history[-1, 0]
+        lag_m = np.zeros(3)
         if now_s - self._targets.latest_s < MODEL_STEP_S:
             T_base_target = self._targets.at(now_s)
+            lag_m = (self._targets.at(min(now_s, self.tool.latest_s)) - T_base_tool)[:3, 3]
+            lag_m *= 1 - _STIFF_M / max(float(np.linalg.norm(lag_m)), _STIFF_M)
         earlier = history[:-1, 0, :3, 3]
-        return Observation(now_s, history[:, 1:], T_base_tool, earlier, T_base_target[:3, 3])
+        return Observation(now_s, history[:, 1:], T_base_tool, earlier, T_base_target[:3, 3], lag_m)

@@ -82,7 +82,7 @@ class Planner:
         outlook = self._look_ahead(seen)
         if self._path:
             travelled_m = TOOL_SPEED_M_S * (seen.time_s - self._path.stamp_s)
-            self._optimiser.advance(self._path.p_base_tips[0], travelled_m)
+            self._optimiser.advance(self._path.p_base_tips[0] - seen.lag_m, travelled_m)
         keypoints = outlook.still
         with self.deadline.timing(1):
             rollout = outlook.roll_out(keypoints)
@@ -95,7 +95,7 @@ class Planner:
             self._optimiser.forget()
         times_s = seen.time_s + np.array([PLAN_LATENCY_S, *STEP_TIMES_S])
         tips = np.vstack([outlook.p_base_join, rollout.p_base_tips[0, 1:]])
-        self._path = TimedPath(seen.time_s, times_s, tips)
+        self._path = TimedPath(seen.time_s, times_s, tips + seen.lag_m)
         shares: dict[str, float] = {}
         for term in terms:
             shares[cost_name(term)] = shares.get(cost_name(term), 0.0) + float(term(rollout)[0])
@@ -133,8 +133,8 @@ class Planner:
                 if self._path
                 else targets[-1]
             )
-        tip = targets[round(MODEL_STEP_S / CONTROL_PERIOD_S)]
+        tip = targets[round(MODEL_STEP_S / CONTROL_PERIOD_S)] - seen.lag_m
         tips = np.array([*seen.p_base_earlier_tips, seen.T_base_tool[:3, 3], tip])
         step = self._model.rollout(seen.T_base_history, tips[None, -2:], tips[:-2])
         history = np.concatenate([seen.T_base_history[1:], step.T_base_objects[0, 1:]])
-        return Outlook(self._model, self._table, history, tips[1:], targets[-1])
+        return Outlook(self._model, self._table, history, tips[1:], targets[-1] - seen.lag_m)

@@ -1,44 +1,77 @@
 """What the nodes share: settings, a clock, and callbacks that survive bad messages."""
 
+import time
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticStatus
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseStamped
-from rcl_interfaces.msg import SetParametersResult
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile
+from rclpy.subscription import Subscription
 from std_msgs.msg import Header
 
 from mrogwm_core.control.controller import State, Status
 from mrogwm_core.errors import InputError
+from mrogwm_core.geometry.jumps import JumpFilter
 from mrogwm_core.geometry.poses import Pose
 from mrogwm_ros import decoding, messages, qos, topics
+from mrogwm_ros.descriptions import descriptions
+from mrogwm_ros.inputs import Input, to_diagnosis
 from mrogwm_ros.settings import flattened, load_settings
 
+Callback = Callable[[Any], object]
+PoseCallback = Callable[[float, Pose], None]
 _ROS_OWN = ("start_type_description_service", "qos_overrides.")
 _FIXED = SetParametersResult(successful=False, reason="Settings are read once, when a node starts.")
+_DIAGNOSIS_S = 0.5
+
+
+class _Unwatched(MutuallyExclusiveCallbackGroup):
+    """Its subscriptions never wake the executor, each of whose rounds costs a millisecond."""
+
+    def can_execute(self, entity: object) -> bool:
+        return False
 
 
 class BaseNode(Node):
     CLAMPS_STAMPS = True  # a pose from a clock that runs ahead must not stay fresh
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+    def __init__(self, name: str, **options: Any) -> None:
+        super().__init__(name, automatically_declare_parameters_from_overrides=True, **options)
         given = {
             key: p.value
             for key, p in self.get_parameters_by_prefix("").items()
             if not key.startswith(_ROS_OWN)
         }
         self.settings = load_settings(given)
-        for key, value in flattened(asdict(self.settings)):
-            if key not in given and value not in ((), {}, None):
-                self.declare_parameter(key, list(value) if isinstance(value, tuple) else value)
-        self.add_on_set_parameters_callback(lambda _: _FIXED)
+        self._describe_parameters()
         self.exit_status: int | None = None
-        self._heard: set[str] = set()
-        self._complained_s: dict[str, float] = {}
+        self.inputs: dict[str, Input] = {}  # by their resolved names
+        self._streams: list[Subscription] = []
+        self._unwatched = _Unwatched()
+        self.steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
+        self._diagnoses = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, qos.RELIABLE)
+        self.create_timer(_DIAGNOSIS_S, self._diagnose, clock=self.steady_clock)
+
+    def _describe_parameters(self) -> None:
+        described = descriptions()
+        for key, value in flattened(asdict(self.settings)):
+            if not self.has_parameter(key) and value not in ((), {}, None):
+                self.declare_parameter(key, list(value) if isinstance(value, tuple) else value)
+            if self.has_parameter(key):
+                text = next(
+                    text for name, text in described.items() if f"{key}.".startswith(f"{name}.")
+                )
+                kind = self.get_parameter(key).type_.value
+                self.set_descriptor(key, ParameterDescriptor(type=kind, description=text))
+        self.add_on_set_parameters_callback(lambda _: _FIXED)
 
     def close(self) -> None:
         """Runs once at the end, while messages can still be sent."""
@@ -46,54 +79,100 @@ class BaseNode(Node):
     def now_s(self) -> float:
         return self.get_clock().now().nanoseconds * 1e-9
 
+    def time_of(self, message: Any) -> float:
+        now_s = self.now_s()
+        time_s = decoding.seconds(message.header.stamp) or now_s
+        return min(time_s, now_s) if self.CLAMPS_STAMPS else time_s
+
     def header(self, time_s: float) -> Header:
         return messages.to_header(time_s, self.settings.base_frame)
 
+    def labs(self, topic: str) -> str:
+        """The full name that the lab has for one of our topics."""
+        return self.resolve_topic_name(self.settings.lab.topics.get(topic, topic))
+
+    def publisher(self, kind: type, topic: str, profile: QoSProfile = qos.RELIABLE) -> Publisher:
+        return self.create_publisher(kind, topic, profile)
+
     def listen(
-        self, kind: type, topic: str, callback: Callable[[Any], None], profile: QoSProfile
+        self, kind: type, topic: str, callback: Callback, profile: QoSProfile = qos.RELIABLE
     ) -> None:
         """Subscribes once, however often it is called."""
+        if (topic := self.resolve_topic_name(topic)) not in self.inputs:
+            self.inputs[topic] = Input(flows=False)
+            self.create_subscription(kind, topic, partial(self._hear, topic, callback), profile)
 
-        def guarded(message: Any) -> None:
-            try:
-                callback(message)
-            except InputError as error:
-                self.complain(topic, error)
+    def sense(self, kind: type, topic: str, callback: Callback, depth: int = 1) -> None:
+        """Like `listen`, for a stream. `poll` reads its newest few, so that 1 kHz costs nothing."""
+        if (topic := self.resolve_topic_name(topic)) not in self.inputs:
+            self.inputs[topic], hear = Input(flows=True), partial(self._hear, topic, callback)
+            self._streams.append(
+                self.create_subscription(
+                    kind, topic, hear, qos.sensor(depth), callback_group=self._unwatched
+                )
+            )
 
-        if topic not in self._heard:
-            self._heard.add(topic)
-            self.create_subscription(kind, topic, guarded, profile)
+    def poll(self) -> None:
+        for stream in self._streams:
+            for _ in range(stream.qos_profile.depth):
+                with stream.handle:  # as rclpy.wait_for_message takes one
+                    taken = stream.handle.take_message(stream.msg_type, stream.raw)
+                if taken is None:
+                    break
+                stream.callback(taken[0])
 
-    def listen_to_poses(
-        self, topic: str, callback: Callable[[float, Pose], None], depth: int = 1
-    ) -> None:
-        """The callback gets the time of each pose, on the ROS clock."""
+    def _hear(self, topic: str, callback: Callback, message: Any) -> None:
+        self.inputs[topic].heard_s = time.monotonic()
+        try:
+            callback(message)
+        except InputError as error:
+            self.complain(topic, error)
 
-        def on_pose(message: PoseStamped) -> None:
-            now_s = self.now_s()
-            time_s = decoding.seconds(message.header.stamp) or now_s
-            time_s = min(time_s, now_s) if self.CLAMPS_STAMPS else time_s
-            callback(time_s, decoding.from_pose_stamped(message, self.settings.base_frame))
+    def with_pose(self, callback: PoseCallback) -> Callback:
+        """For a PoseStamped. The callback gets its time on the ROS clock."""
+        frame = self.settings.base_frame
+        return lambda message: callback(
+            self.time_of(message), decoding.from_pose_stamped(message, frame)
+        )
 
-        self.listen(PoseStamped, topic, on_pose, qos.sensor(depth))
+    def sense_poses(self, topic: str, callback: PoseCallback, depth: int = 1) -> None:
+        self.sense(PoseStamped, topic, self.with_pose(callback), depth)
+
+    def sense_object(self, name: str, callback: PoseCallback, depth: int = 1) -> None:
+        jumps = JumpFilter()
+
+        def on_pose(time_s: float, T_base_object: Pose) -> None:
+            if jumps.believes(T_base_object):
+                callback(time_s, T_base_object)
+
+        self.sense_poses(topics.OBJECT_POSE.format(name), on_pose, depth)
+
+    def expect_silence(self, topic: str) -> None:
+        self.inputs[self.resolve_topic_name(topic)].flows = False
 
     def complain(self, topic: str, error: InputError) -> None:
-        if self.now_s() - self._complained_s.get(topic, -60.0) > 5.0:
-            self._complained_s[topic] = self.now_s()
-            self.get_logger().error(
-                f"Dropped a message on {self.resolve_topic_name(topic)}: {error}"
-            )
+        topic = self.resolve_topic_name(topic)
+        if self.inputs.setdefault(topic, Input(flows=False)).note_drop(str(error)):
+            self.get_logger().error(f"Dropped a message on {topic}: {error}")
+
+    def diagnoses(self) -> list[DiagnosticStatus]:
+        return [to_diagnosis(f"{self.get_fully_qualified_name()}: inputs", self.inputs)]
+
+    def _diagnose(self) -> None:
+        self.poll()
+        array = DiagnosticArray(
+            header=messages.to_header(self.now_s(), ""), status=self.diagnoses()
+        )
+        self._diagnoses.publish(array)
 
 
 class ReportingNode(BaseNode):
     """Tells the controller whether it is ready, and if not, why."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, **options: Any) -> None:
+        super().__init__(name, **options)
         self._name, self._reported = name, Status(State.STOPPED)
-        self._reports = self.create_publisher(
-            DiagnosticStatus, topics.REPORT.format(name), qos.LATCHED
-        )
+        self._reports = self.publisher(DiagnosticStatus, topics.REPORT.format(name), qos.LATCHED)
 
     def report(self, state: State, reason: str = "") -> None:
         if (status := Status(state, reason)) != self._reported:

@@ -1,70 +1,69 @@
 """Follows plans at 20 Hz, and owns the goal and the status."""
 
-import re
+import math
 import time
 from dataclasses import replace
 from functools import partial
 
-from diagnostic_msgs.msg import DiagnosticStatus
-from geometry_msgs.msg import PointStamped, PoseStamped
+from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Path
-from rclpy.clock import Clock, ClockType
 from std_msgs.msg import UInt8MultiArray
 from std_srvs.srv import Trigger
 
-from mrogwm_core.control.controller import REPEAT_S, Controller, State, Status
-from mrogwm_core.control.goals import Goal, Wish
-from mrogwm_core.errors import InputError, require
+from mrogwm_core.control.controller import Controller, State, Status
+from mrogwm_core.errors import InputError
 from mrogwm_core.geometry.poses import Pose
-from mrogwm_core.scene.model import Scene
-from mrogwm_core.scene.settings import MAX_OBJECTS
 from mrogwm_core.timing import CONTROL_PERIOD_S
-from mrogwm_ros import decoding, messages, qos, topics
+from mrogwm_ros import messages, qos, topics
+from mrogwm_ros.nodes.arm import Arm
 from mrogwm_ros.nodes.base import BaseNode
+from mrogwm_ros.nodes.goal_inputs import GoalInputs
 
 _STATUS_PERIOD_S, _LOG_PERIOD_S = 0.5, 1.0
 _FLUSH_S = 0.3  # for the last hold and status to leave
+_ENDS = (State.SUCCEEDED, State.FAILED, State.STOPPED)
 
 
 class ControllerNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("controller")
         settings = self.settings
-        self._controller = Controller(settings.control, settings.workspace, settings.rules)
-        self._staged: dict[str, PoseStamped] = {}
-        self._targets = self.create_publisher(PoseStamped, topics.TARGET_POSE, qos.RELIABLE)
-        self._statuses = self.create_publisher(DiagnosticStatus, topics.STATUS, qos.LATCHED)
-        self._shown: Status | None = None
+        self._controller = Controller(
+            settings.control, settings.workspace, settings.rules, settings.dry_run
+        )
+        self._steady = self.get_clock() if settings.use_sim_time else self.steady_clock
+        self._tool_poses = self.publisher(PoseStamped, topics.TOOL_POSE)
+        self._tool_targets = self.publisher(PoseStamped, topics.TOOL_TARGET)
+        self._statuses = self.publisher(DiagnosticStatus, topics.STATUS, qos.LATCHED)
+        self._shown: tuple[Status, str] | None = None
         self._published_s = self._logged_s = 0.0
-        self.listen_to_poses(topics.ARM_POSE, self._on_arm)
+        self._arm = Arm(self, self._on_arm, self._on_force)
+        if topics.WRENCH in settings.lab.topics:  # then the arm must not move without it
+            self._controller.observe_force(-math.inf, 0.0)
+        self._goals = GoalInputs(self, self._controller, self._steady_s, self._announce)
         self.listen(UInt8MultiArray, topics.SCENE_MODEL, self._on_scene, qos.LATCHED)
-        self.listen(Path, topics.PATH, self._on_path, qos.RELIABLE)
-        for source in ("scene", "planner", "tracker")[: 3 if self.settings.tracker else 2]:
+        self.listen(Path, topics.PATH, self._on_path)
+        needed = {"franka_driver": settings.robot_address, "poses": not settings.sim}
+        needed |= {"scene": True, "planner": True, "tracker": settings.tracker}
+        for source in filter(needed.get, needed):
             self._controller.report(
                 source, Status(State.WAITING, f"the {source} node has not started")
             )
-            self.listen(
-                DiagnosticStatus,
-                topics.REPORT.format(source),
-                partial(self._on_report, source),
-                qos.LATCHED,
-            )
+            on_report = partial(self._on_report, source)
+            self.listen(DiagnosticStatus, topics.REPORT.format(source), on_report, qos.LATCHED)
         self.create_service(Trigger, "stop", self._on_stop)
-        self.create_service(Trigger, "clear", self._on_clear)
-        self.create_service(Trigger, "arrange", self._on_arrange)
-        self._steady = (
-            self.get_clock()
-            if self.settings.use_sim_time
-            else Clock(clock_type=ClockType.STEADY_TIME)
-        )
         self.create_timer(CONTROL_PERIOD_S, self._tick, clock=self._steady)
-        self.create_timer(0.25, self._find_goal_topics)
 
     def close(self) -> None:
         if self.exit_status is None:
             self._controller.halt(State.STOPPED, "the controller was shut down")
             self._tick()
         time.sleep(_FLUSH_S)
+
+    def diagnoses(self) -> list[DiagnosticStatus]:
+        name, status = self.get_fully_qualified_name(), self._controller.status(self._steady_s())
+        return [messages.to_status(f"{name}: status", status), *super().diagnoses()]
 
     def _steady_s(self) -> float:
         return self._steady.now().nanoseconds * 1e-9
@@ -74,122 +73,55 @@ class ControllerNode(BaseNode):
         return self._steady_s() - self.now_s()
 
     def _tick(self) -> None:
-        self._controller.report("graph", self._rivals())
-        now_s = self._steady_s()
-        if (T_base_target := self._controller.tick(now_s)) is not None:
-            self._targets.publish(
+        self.poll()
+        rivalry = self._arm.rivalry()
+        self._controller.report("graph", Status(State.WAITING if rivalry else State.IDLE, rivalry))
+        T_base_target = self._controller.tick(self._steady_s())
+        self._arm.send(T_base_target)
+        if T_base_target is not None:
+            self._tool_targets.publish(
                 messages.to_pose_stamped(self.header(self.now_s()), T_base_target)
             )
-        status = self._controller.status(now_s)
-        self._show(now_s, status)
-        if self.settings.exit_when_done and status.state in (
-            State.SUCCEEDED,
-            State.FAILED,
-            State.STOPPED,
-        ):
-            self.exit_status = int(status.state != State.SUCCEEDED)
+        state = self._announce().state
+        if self.settings.exit_when_done and state in _ENDS:
+            self.exit_status = int(state != State.SUCCEEDED)
 
-    def _rivals(self) -> Status:
-        for topic in map(self.resolve_topic_name, (topics.ARM_POSE, topics.TARGET_POSE)):
-            if self.count_publishers(topic) > 1:
-                return Status(State.WAITING, f"{topic} has more than one publisher")
-        return Status(State.IDLE)
-
-    def _show(self, now_s: float, status: Status) -> None:
-        essence = replace(status, distance_m=None)
+    def _announce(self) -> Status:
+        """Also at once after a goal, so that the planner makes no further plan for the old one."""
+        status = self._controller.status(now_s := self._steady_s())
+        essence = replace(status, distance_m=None), self._goals.request_id
         changed, self._shown = essence != self._shown, essence
-        if changed or now_s - self._published_s >= _STATUS_PERIOD_S:
-            self._published_s = now_s
-            self._statuses.publish(messages.to_status("mrogwm", status))
+        if changed or abs(now_s - self._published_s) >= _STATUS_PERIOD_S:
+            self._published_s, message = now_s, messages.to_status("mrogwm", status)
+            if self._goals.request_id:
+                message.values.append(KeyValue(key="request", value=self._goals.request_id))
+            self._statuses.publish(message)
         if changed and status.state == State.FAILED:
             self.get_logger().error(str(status))
         elif changed or (status.state == State.PUSHING and now_s - self._logged_s >= _LOG_PERIOD_S):
             self._logged_s = now_s
             self.get_logger().info(str(status))
-
-    def _find_goal_topics(self) -> None:
-        """Any name is listened to, so that a goal for an unknown object gets an answer."""
-        goals = topics.OBJECT_GOAL.format("([^/]+)")
-        pattern = f"{self.get_namespace().rstrip('/')}/{goals}(_pose)?"
-        found = [
-            m
-            for topic, _ in self.get_topic_names_and_types()
-            if (m := re.fullmatch(pattern, topic))
-        ]
-        for match in found[: 8 * MAX_OBJECTS]:
-            self._listen_for_goals(match[1])
-
-    def _listen_for_goals(self, name: str) -> None:
-        # Volatile, so that an old latched goal never starts a motion.
-        self.listen(
-            PointStamped,
-            topics.OBJECT_GOAL.format(name),
-            partial(self._on_goal, name),
-            qos.RELIABLE,
-        )
-        stage = partial(self._staged.__setitem__, name)
-        self.listen(PoseStamped, topics.OBJECT_GOAL_POSE.format(name), stage, qos.RELIABLE)
+        return status
 
     def _on_arm(self, time_s: float, T_base_tool: Pose) -> None:
         self._controller.observe_arm(time_s + self._offset_s(), T_base_tool)
+        self._tool_poses.publish(messages.to_pose_stamped(self.header(time_s), T_base_tool))
+
+    def _on_force(self, time_s: float, force_n: float) -> None:
+        self._controller.observe_force(time_s + self._offset_s(), force_n)
 
     def _on_object(self, name: str, time_s: float, T_base_object: Pose) -> None:
         self._controller.observe_object(time_s + self._offset_s(), name, T_base_object)
 
     def _on_scene(self, message: UInt8MultiArray) -> None:
-        scene = Scene.from_bytes(bytes(message.data), "the scene")
+        scene = messages.from_scene(message)
         self._controller.observe_scene(scene)
         for name in scene.objects:
-            self.listen_to_poses(topics.OBJECT_POSE.format(name), partial(self._on_object, name))
-            self._listen_for_goals(name)
+            self.sense_object(name, partial(self._on_object, name))
+            self._goals.listen_for(name)
 
     def _on_report(self, source: str, message: DiagnosticStatus) -> None:
         self._controller.report(source, messages.from_status(message))
-
-    def _on_goal(self, name: str, message: PointStamped) -> None:
-        try:
-            decoding.require_frame(message.header, self.settings.base_frame)
-        except InputError as error:
-            self._controller.halt(State.FAILED, f"goal refused: {error}")
-        else:
-            goal = Goal.push(name, (message.point.x, message.point.y))
-            if not self._controller.set_goal(self._steady_s(), goal):
-                self.get_logger().info(
-                    f"Ignoring a repeated goal. It counts as new after {REPEAT_S:g} s of silence.",
-                    throttle_duration_sec=10.0,
-                )
-        self._announce()
-
-    def _on_clear(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        self._controller.clear(self._steady_s())
-        return self._answer(response)
-
-    def _on_arrange(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        """Uses up the staged poses, so that none lingers into a later arrangement."""
-        try:
-            require(self._staged, "no pose is staged on objects/<name>/goal_pose")
-            self._controller.arrange(self._steady_s(), [self._wish(n) for n in self._staged])
-        except InputError as error:
-            self._controller.halt(State.FAILED, f"goal refused: {error}")
-        self._staged.clear()
-        return self._answer(response)
-
-    def _wish(self, name: str) -> Wish:
-        try:
-            return messages.from_goal_pose(self._staged[name], name, self.settings.base_frame)
-        except InputError as error:
-            raise InputError(f"in the goal pose of {name}, {error}") from error
-
-    def _announce(self) -> Status:
-        """At once, so that the planner makes no further plan for the old goal."""
-        status = self._controller.status(self._steady_s())
-        self._show(self._steady_s(), status)
-        return status
-
-    def _answer(self, response: Trigger.Response) -> Trigger.Response:
-        status = self._announce()
-        response.success, response.message = status.state == State.PUSHING, str(status)
-        return response
 
     def _on_path(self, message: Path) -> None:
         try:

@@ -24,7 +24,7 @@ class DemoGoal:
             else (PoseStamped, topics.OBJECT_GOAL_POSE)
         )
         self._publishers = {
-            aim.name: node.create_publisher(kind, topic.format(names[aim.name]), qos.LATCHED)
+            aim.name: node.publisher(kind, topic.format(names[aim.name]), qos.LATCHED)
             for aim in episode.goal.aims
             if isinstance(aim, Place)
         }

@@ -25,7 +25,7 @@ from mrogwm_core.timing import PLAN_BUDGET_S, REPLAN_PERIOD_S
 from mrogwm_ros import messages, qos, topics
 from mrogwm_ros.nodes.base import ReportingNode
 
-_QUEUE = 10  # poses that arrive while we plan
+_POLL_S, _QUEUE = 0.1, 32  # the queue holds the poses that arrive while we plan
 
 
 class PlannerNode(ReportingNode):
@@ -37,17 +37,20 @@ class PlannerNode(ReportingNode):
         self._scene: Scene | None = None
         self._planner: Planner | None = None
         self._goal: Goal | None = None
-        self._keypoints = self.create_publisher(PoseArray, topics.KEYPOINTS, qos.RELIABLE)
-        self._paths = self.create_publisher(Path, topics.PATH, qos.RELIABLE)
-        self._costs = self.create_publisher(DiagnosticStatus, topics.COSTS, qos.RELIABLE)
+        self._keypoints = self.publisher(PoseArray, topics.KEYPOINTS)
+        self._paths = self.publisher(Path, topics.PATH)
+        self._costs = self.publisher(DiagnosticStatus, topics.COSTS)
         self._futures: dict[str, Publisher] = {}
         self.listen(UInt8MultiArray, topics.SCENE_MODEL, self._on_scene, qos.LATCHED)
         self.listen(DiagnosticStatus, topics.STATUS, self._on_status, qos.LATCHED)
-        self.listen_to_poses(topics.ARM_POSE, self._observer.tool.add, _QUEUE)
-        self.listen_to_poses(topics.TARGET_POSE, self._observer.observe_target, _QUEUE)
+        self.sense_poses(topics.TOOL_POSE, self._observer.tool.add, _QUEUE)
+        self.sense_poses(topics.TOOL_TARGET, self._observer.observe_target, _QUEUE)
+        self.expect_silence(topics.TOOL_TARGET)
+        self.create_timer(_POLL_S, self.poll, clock=self.steady_clock)
         self._timer = self.create_timer(REPLAN_PERIOD_S, self._tick)
 
     def _tick(self) -> None:
+        self.poll()
         if self._planner is None:
             self._prepare()
         elif self._goal:
@@ -118,15 +121,11 @@ class PlannerNode(ReportingNode):
         self._observer.objects[name].add(time_s, T_base_object)
 
     def _on_scene(self, message: UInt8MultiArray) -> None:
-        self._scene = Scene.from_bytes(bytes(message.data), "the scene")
+        self._scene = messages.from_scene(message)
         self._planner = None
         for name in self._scene.objects.keys() - self._futures.keys():
-            self.listen_to_poses(
-                topics.OBJECT_POSE.format(name), partial(self._on_object, name), _QUEUE
-            )
-            self._futures[name] = self.create_publisher(
-                Path, topics.OBJECT_PLAN.format(name), qos.RELIABLE
-            )
+            self.sense_object(name, partial(self._on_object, name), _QUEUE)
+            self._futures[name] = self.publisher(Path, topics.OBJECT_PLAN.format(name))
         self._prepare()
 
     def _on_status(self, message: DiagnosticStatus) -> None:

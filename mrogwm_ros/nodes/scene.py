@@ -11,8 +11,10 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import UInt8MultiArray
 from std_srvs.srv import Trigger
+from visualization_msgs.msg import MarkerArray
 
 from mrogwm_core.control.controller import State
+from mrogwm_core.control.goals import Goal
 from mrogwm_core.devices import splatting_device
 from mrogwm_core.errors import InputError, require
 from mrogwm_core.geometry.poses import transform
@@ -21,6 +23,7 @@ from mrogwm_core.scene.scanning import Scan
 from mrogwm_core.scene.views import View
 from mrogwm_ros import messages, qos, topics
 from mrogwm_ros.cameras import PoseInputs
+from mrogwm_ros.markers import to_markers
 from mrogwm_ros.nodes.watching import WatchingNode
 
 _PERIOD_S, _SECOND_LOOK_S, _STALLED_S = 0.05, 2.0, 3.0
@@ -32,10 +35,12 @@ class SceneNode(WatchingNode):
         super().__init__("scene")
         self._poses, self._revision, self._pushing = PoseInputs(self.settings), 0, False
         self._device = splatting_device(self.settings.device)
-        self._models = self.create_publisher(UInt8MultiArray, topics.SCENE_MODEL, qos.LATCHED)
-        self._clouds = self.create_publisher(PointCloud2, topics.GAUSSIANS, qos.RELIABLE)
+        self._models = self.publisher(UInt8MultiArray, topics.SCENE_MODEL, qos.LATCHED)
+        self._clouds = self.publisher(PointCloud2, topics.GAUSSIANS)
+        self._markers = self.publisher(MarkerArray, topics.MARKERS)
+        self._goal: Goal | None = None
         self.listen(DiagnosticStatus, topics.STATUS, self._on_status, qos.LATCHED)
-        self.listen_to_poses(topics.ARM_POSE, self._poses.tool.add)
+        self.sense_poses(topics.TOOL_POSE, self._poses.tool.add)
         self.create_service(Trigger, "rescan", self._on_rescan)
         self.create_timer(_PERIOD_S, self._advance)
         self.create_timer(0.5, self._display)
@@ -51,9 +56,13 @@ class SceneNode(WatchingNode):
     def _look(self, duration_s: float) -> None:
         self._since_s, self._problem = self.now_s(), ""
         self._last_view_s = time.monotonic()
+        for camera in self.cameras:
+            camera.forget()
         self._look_until_s: float | None = time.monotonic() + duration_s
 
     def _advance(self) -> None:
+        if self._look_until_s is not None:
+            self.poll()
         if self._fitting:
             self._fit_a_while(self._fitting)
         elif self._look_until_s is not None:
@@ -100,6 +109,7 @@ class SceneNode(WatchingNode):
 
     def _gather(self) -> None:
         for camera in self.cameras:
+            self.count_unused(camera)
             try:
                 while self._scan.new_views < self.settings.scene.views and (taken := camera.take()):
                     if taken[0] >= self._since_s:
@@ -107,11 +117,12 @@ class SceneNode(WatchingNode):
                         self._problem = ""
             except InputError as error:
                 self._problem = f"a view from {camera.name} was dropped: {error}"
+                self.complain(camera.name, error)
 
     def _add(self, time_s: float, view: View) -> None:
         labels = self._poses.names_in(view)
         for name in labels:
-            self.listen_to_poses(topics.OBJECT_POSE.format(name), self._poses.objects[name].add)
+            self.sense_object(name, self._poses.objects[name].add)
         view = self._poses.attach(time_s, view, labels)
         for name, label in labels.items():
             topic = self.resolve_topic_name(topics.OBJECT_POSE.format(name))
@@ -135,6 +146,11 @@ class SceneNode(WatchingNode):
         self.report(State.IDLE)
 
     def _display(self) -> None:
+        if self._scene and self._markers.get_subscription_count():
+            workspace, table_z_m = self.settings.workspace, self._scene.table_z_m
+            self._markers.publish(
+                to_markers(self.header(self.now_s()), workspace, table_z_m, self._goal)
+            )
         if self._scene and self._clouds.get_subscription_count():
             now_s, p_base = self.now_s(), []
             for name, model in self._scene.objects.items():
@@ -147,7 +163,8 @@ class SceneNode(WatchingNode):
 
     def _on_status(self, message: DiagnosticStatus) -> None:
         was_pushing = self._pushing
-        self._pushing = messages.from_status(message).state == State.PUSHING
+        status = messages.from_status(message)
+        self._pushing, self._goal = status.state == State.PUSHING, status.goal
         if self._scene and self._pushing:  # a new scene would hold up the planner
             self._fitting = self._look_until_s = None
         elif self._scene and was_pushing and self.settings.scene.refine:

@@ -8,17 +8,18 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PoseStamped
 from nav_msgs import msg as navigation
-from rclpy.clock import Clock, ClockType
-from rclpy.publisher import Publisher
 from rosgraph_msgs import msg as rosgraph
 from sensor_msgs.msg import CameraInfo, Image, JointState
+from trajectory_msgs.msg import JointTrajectory
 
+from mrogwm_core.control import kinematics
 from mrogwm_core.control.controller import State, Status
 from mrogwm_core.errors import require
 from mrogwm_core.geometry.poses import Pose
 from mrogwm_core.scene.views import View, default_name
 from mrogwm_core.timing import CONTROL_PERIOD_S, REPLAN_PERIOD_S
 from mrogwm_ros import messages, qos, topics
+from mrogwm_ros.arm_messages import trajectory_end
 from mrogwm_ros.cameras import IMAGE_TOPICS
 from mrogwm_ros.nodes.base import BaseNode
 from mrogwm_ros.nodes.demo_goal import DemoGoal
@@ -61,9 +62,7 @@ class SimBridgeNode(BaseNode):
             ", ".join(f"{n} is {s.name}" for n, s in zip(names, self._world.shapes, strict=True))
         )
 
-        def publisher(kind: type, topic: str) -> Publisher:
-            return self.create_publisher(kind, topic, qos.RELIABLE)
-
+        publisher = self.publisher
         told = [] if settings.tracker else map(topics.OBJECT_POSE.format, names)
         self._poses = [publisher(PoseStamped, topic) for topic in (topics.ARM_POSE, *told)]
         self._joints = publisher(JointState, topics.JOINT_STATES)
@@ -82,20 +81,18 @@ class SimBridgeNode(BaseNode):
 
         self._targets: deque[Pose] = deque(maxlen=2)  # the second place absorbs jitter
         self._status, self._p_base_path = Status(State.WAITING), np.empty((0, 3))
-        self.listen_to_poses(
-            topics.TARGET_POSE, lambda _, T_base_target: self._targets.append(T_base_target), 2
-        )
+        on_target = self.with_pose(lambda _, T_base_target: self._targets.append(T_base_target))
+        self.listen(PoseStamped, topics.TARGET_POSE, on_target, qos.sensor(2))
+        self.listen(JointTrajectory, topics.JOINT_TRAJECTORY, self._on_trajectory, qos.sensor(2))
         self.listen(DiagnosticStatus, topics.STATUS, self._on_status, qos.LATCHED)
         if self._recorder or settings.pause_clock:
-            self.listen(navigation.Path, topics.PATH, self._on_path, qos.RELIABLE)
+            self.listen(navigation.Path, topics.PATH, self._on_path)
         self._started_s = time.monotonic()
         self._steps = 0
         self._skipped = 0
         self._ticks = 0
         self._plan_due_s = self._heard_s = 0.0
-        self.create_timer(
-            CONTROL_PERIOD_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME)
-        )
+        self.create_timer(CONTROL_PERIOD_S, self._tick, clock=self.steady_clock)
 
     def close(self) -> None:
         wall_s = time.monotonic() - self._started_s
@@ -163,6 +160,9 @@ class SimBridgeNode(BaseNode):
         )
         for publisher, message in zip(self._cameras[name], parts, strict=True):
             publisher.publish(message)
+
+    def _on_trajectory(self, message: JointTrajectory) -> None:
+        self._targets.append(kinematics.forward(trajectory_end(message), TOOL.hand_to_tip_m)[0])
 
     def _on_status(self, message: DiagnosticStatus) -> None:
         before, self._status = self._status, messages.from_status(message)

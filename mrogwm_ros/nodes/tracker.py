@@ -26,14 +26,15 @@ class TrackerNode(WatchingNode):
         self._tool, self._time_s = PoseTrack(), 0.0
         self._publishers_by_name: dict[str, Publisher] = {}
         self.listen(UInt8MultiArray, topics.SCENE_MODEL, self._on_scene, qos.LATCHED)
-        self.listen_to_poses(topics.ARM_POSE, self._tool.add, 5)
+        self.sense_poses(topics.TOOL_POSE, self._tool.add, 5)
         self.create_timer(_PERIOD_S, self._tick)
         self.report(State.WAITING, "the tracker has no scene yet")
 
     def _on_scene(self, message: UInt8MultiArray) -> None:
-        self._scene = Scene.from_bytes(bytes(message.data), "the scene")
+        self._scene = messages.from_scene(message)
 
     def _tick(self) -> None:
+        self.poll()
         try:
             if self._scene:
                 self._prepare(self._scene)
@@ -48,8 +49,8 @@ class TrackerNode(WatchingNode):
         self._tracker = Tracker(load_network(self.settings.model), scene, labels, self._tracker)
         self._scene = None
         for name in labels.keys() - self._publishers_by_name.keys():
-            self._publishers_by_name[name] = self.create_publisher(
-                PoseStamped, topics.OBJECT_POSE.format(name), qos.RELIABLE
+            self._publishers_by_name[name] = self.publisher(
+                PoseStamped, topics.OBJECT_POSE.format(name)
             )
 
     def _track(self, tracker: Tracker) -> None:
@@ -57,6 +58,7 @@ class TrackerNode(WatchingNode):
         for camera in self.cameras:
             try:
                 taken += filter(None, [camera.take(newest=True)])
+                self.count_unused(camera)
             except InputError as error:
                 self.complain(camera.name, error)
         if (
