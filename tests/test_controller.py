@@ -30,8 +30,8 @@ GOAL = Goal.push("cup", (0.7, 0.1))
 class Rig:
     """A controller with an arm that is always where it was last sent."""
 
-    def __init__(self, tip=(0.5, 0.0, 0.05), table_z_m=0.0, rules=Rules()):
-        self.controller = Controller(ControlSettings(), Workspace(), rules)
+    def __init__(self, tip=(0.5, 0.0, 0.05), table_z_m=0.0, rules=Rules(), dry_run=False):
+        self.controller = Controller(ControlSettings(), Workspace(), rules, dry_run)
         self.controller.observe_scene(replace(SCENE, table_z_m=table_z_m))
         self.T_base_tool = make_pose(R_BASE_TOOL_DOWN, np.array(tip))
         self.cup, self.T_base_pen = (0.6, 0.0, 0.0), yaw_pose(0.0, np.array([0.5, -0.3, 0.01]))
@@ -90,6 +90,7 @@ def test_no_plan_gets_a_target_out_of_the_workspace_or_over_the_speed(points, ta
         rig.run(2, toward=point)
     sent = np.array(rig.sent)
     assert np.linalg.norm(np.diff(sent, axis=0), axis=1).max() < 0.0025 + 1e-12
+    assert np.linalg.norm(np.diff(sent, 2, axis=0), axis=1).max() < 1.5 * 0.05**2 + 1e-12
     assert np.hypot(sent[:, 0], sent[:, 1]).max() < 0.8 + 1e-9
     assert (sent > np.array([0.29, -0.45, max(table_z_m, 0) + 0.003]) - 1e-9).all()
     assert (sent < np.array([0.8, 0.45, 0.5]) + 1e-9).all()
@@ -98,7 +99,7 @@ def test_no_plan_gets_a_target_out_of_the_workspace_or_over_the_speed(points, ta
 @pytest.mark.parametrize(
     ("fault", "within_s", "reason"),
     [
-        (lambda rig: setattr(rig, "arm_speaks", False), 0.3, "arm's pose"),
+        (lambda rig: setattr(rig, "arm_speaks", False), 0.2, "arm's pose"),
         (lambda rig: setattr(rig, "cup_speaks", False), 1.05, "cup is lost"),
         (lambda rig: setattr(rig, "arm_obeys", False), 0.6, "does not follow"),
         (lambda rig: rig.controller.report("x", Status(State.WAITING, "a rival")), 0.05, "a rival"),
@@ -118,6 +119,67 @@ def test_a_fault_ends_in_a_hold_that_only_a_new_goal_lifts(fault, within_s, reas
     count = len(rig.sent)
     assert len(rig.run(2, toward=(0.79, 0, 0.05)).sent) == count
     assert rig.run(1).start().run(1, toward=(0.79, 0, 0.05)).sent[-1][0] > rig.sent[count - 1][0]
+
+
+EVENTS = st.one_of(
+    st.tuples(st.just("plan"), st.tuples(*[st.floats(-1, 1)] * 3), st.floats(-0.1, 1.2)),
+    st.tuples(st.just("bump"), st.tuples(*[st.floats(-0.04, 0.04)] * 3)),
+    st.tuples(st.just("goal"), st.floats(-0.1, 0.1)),
+    st.tuples(st.just("force"), st.floats(0, 30)),
+    st.tuples(st.sampled_from(["arm_speaks", "cup_speaks", "arm_obeys"]), st.booleans()),
+)
+
+
+@given(st.lists(st.tuples(EVENTS, st.integers(1, 8)), max_size=25))
+def test_no_run_of_plans_and_states_gets_a_command_past_the_guards(events):
+    rig, force_n = Rig((0.78, 0.1, 0.01)).start().run(0.5, toward=(0.9, 0.2, -0.1)), 0.0
+    for (kind, *values), ticks in events:
+        if kind == "plan":
+            rig.send(*values)
+        elif kind == "bump":
+            rig.T_base_tool = yaw_pose(0.0, np.array(values[0])) @ rig.T_base_tool
+        elif kind == "goal":
+            rig.start(Goal.push("cup", (0.7, values[0])))
+        elif kind == "force":
+            force_n = values[0]
+        else:
+            setattr(rig, kind, values[0])
+        for _ in range(ticks):
+            count, tip, state = len(rig.sent), rig.T_base_tool[:3, 3], rig.status.state
+            rig.controller.observe_force(rig.now_s + 0.05, force_n)
+            if len(rig.run(0.05).sent) == count or not rig.arm_speaks:
+                continue
+            step_m, target = np.linalg.norm(rig.sent[-1] - rig.sent[-2]), rig.sent[-1]
+            if step_m > 0 and not np.array_equal(target, tip):  # neither kind of hold
+                assert (state, force_n <= 20) == (State.PUSHING, True)
+                assert step_m < 0.0025 + 1e-12
+                assert np.linalg.norm(target - tip) < 0.03
+                before_m, after_m = (
+                    np.linalg.norm(Workspace().clip(p) - p) for p in (rig.sent[-2], target)
+                )
+                assert after_m <= before_m + 1e-12
+
+
+def test_excess_force_gives_way_to_the_measured_pose_and_a_force_must_keep_coming():
+    rig = Rig().start().run(1, toward=(0.7, 0, 0.05))
+    rig.arm_obeys = False
+    rig.run(0.1).controller.observe_force(rig.now_s, 21.0)
+    assert "force on the arm is 21 N" in rig.run(0.05).status.reason
+    np.testing.assert_array_equal(rig.sent[-1], rig.T_base_tool[:3, 3])
+    assert "force is over 0.14 s old" in rig.run(4).start().status.reason
+
+
+def test_a_dry_run_keeps_its_goal_and_never_leaves_the_measured_pose():
+    rig = Rig(dry_run=True).start().run(3, toward=(0.7, 0, 0.05))
+    assert (rig.status.state, "dry run" in rig.status.reason) == (State.PUSHING, True)
+    assert np.ptp(rig.sent, axis=0).max() == 0
+
+
+def test_a_clock_that_goes_back_does_not_make_old_poses_fresh():
+    rig = Rig().run(5).start().run(1, toward=(0.7, 0, 0.05))
+    rig.now_s, rig.arm_speaks = 0.0, False
+    assert "the clock went back" in rig.run(0.1).status.reason
+    assert "no pose of the arm" in rig.start().status.reason
 
 
 def test_it_holds_within_a_second_of_the_last_plan_and_an_old_plan_is_dropped():

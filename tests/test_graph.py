@@ -16,6 +16,7 @@ from std_msgs.msg import UInt8MultiArray
 from mrogwm_core.resources import shipped
 from mrogwm_core.scene.model import Scene
 from mrogwm_ros.decoding import seconds
+from mrogwm_ros.graph import GraphOptions
 
 from graph_probe import LATCHED, SEED, VALIDATION_OBJECTS, Probe, check_demo_push
 
@@ -43,7 +44,8 @@ class Graph:
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
             )
-        self.probe.wait(lambda: len(self.process.children()) == 4 + ("--tracker" in options), 30)
+        count = len(GraphOptions(tracker="--tracker" in options).nodes())
+        self.probe.wait(lambda: len(self.process.children()) == count, 30)
         self.nodes = self.process.children()
 
     @property
@@ -90,6 +92,15 @@ def test_the_demo_goal_is_reached_and_the_graph_exits(start, tmp_path):
     check_demo_push(graph.probe)
     assert graph.wait_for_the_end() == 0
     assert (tmp_path / "push.mp4").stat().st_size > 10_000
+
+
+def test_the_bridge_obeys_joint_trajectories_and_a_lab_s_topics_stay_silent(start):
+    lab = "\narm: {command: joint_trajectory}\nlab: {topics: {arm/joint_trajectory: /real/arm}}"
+    probe = start(VALIDATION_OBJECTS + lab).probe
+    probe.wait(lambda: probe.status.startswith(("succeeded", "failed")))
+    assert probe.status.startswith("succeeded")
+    assert not probe.heard["arm/target_pose"]
+    assert probe.node.count_publishers("/real/arm") == 0
 
 
 @pytest.mark.parametrize("task", ["clear", "arrange"])

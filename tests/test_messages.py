@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Image
+from std_msgs.msg import Header
 
 from mrogwm_core.control.controller import State, Status
 from mrogwm_core.control.goals import Goal, Place, Wish
@@ -161,3 +162,29 @@ def test_a_goal_pose_has_a_yaw_unless_its_quaternion_is_zero():
     assert sent(None) == Wish("cup", (0.5, 0.1))
     turn = np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]])
     np.testing.assert_allclose(sent(turn).R_base_object, turn, atol=1e-12)
+
+
+def test_late_masks_of_single_objects_make_one_label_image_and_unused_ones_are_counted():
+    camera, shape = CameraInput("eye", {"mug": 7, "pen": 3}), (4, 6)
+    camera.add(topics.CAMERA_INFO, messages.to_camera_info(Header(), Pinhole(6, 4, 5, 5, 3, 2)))
+
+    def add(topic, time_s, pixels, encoding):
+        camera.add(topic, messages.to_image(messages.to_header(time_s, ""), pixels, encoding))
+
+    def frame(time_s, masks_s):
+        add(topics.COLOUR, time_s, np.zeros((*shape, 3)), "rgb8")
+        add(topics.DEPTH, time_s, np.full(shape, 700), "16UC1")
+        add("{}/masks/mug", masks_s, 255 * np.eye(*shape), "mono8")
+        add("{}/masks/pen", masks_s, np.eye(*shape, k=2), "mono8")
+
+    for tick in range(13):
+        camera.add_pose(10 + tick / 30, np.eye(4))
+        frame(10 + tick / 30, 9.6 + tick / 30)
+    time_s, view = camera.take()
+    assert time_s == pytest.approx(10.0)
+    np.testing.assert_array_equal(view.labels, 7 * np.eye(*shape) + 3 * np.eye(*shape, k=2))
+    for tick in range(35):  # the camera's pose has stopped
+        frame(11 + tick / 30, 11 + tick / 30)
+    assert (camera.take(), camera.pop_unused()) == (None, 5)
+    with pytest.raises(InputError, match="the limit is"):
+        camera.add(topics.COLOUR, Image(height=5000, width=5000))

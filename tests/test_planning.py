@@ -209,3 +209,17 @@ def test_a_late_pose_does_not_look_like_a_stop():
     for time_s in np.arange(0, 1, 0.03):
         observer.objects["cup"].add(time_s, upright_tool(np.array([0.05 * time_s, 0, 0])))
     np.testing.assert_allclose(np.diff(observer.at(1.1, ["cup"]).T_base_history[:, 0, 0, 3]), 0.01)
+
+
+def test_only_an_arm_that_trails_its_target_counts_as_soft():
+    def lag_m(behind_m):
+        observer = Observer()
+        for time_s in np.arange(10) * 0.05:
+            observer.observe_target(time_s, upright_tool(np.array([0.05 * time_s + 0.0025, 0, 0])))
+            observer.tool.add(
+                time_s - 0.1, upright_tool(np.array([0.05 * time_s - 0.005 - behind_m, 0, 0]))
+            )
+        return observer.at(0.45, []).lag_m
+
+    assert not lag_m(0.002).any()
+    np.testing.assert_allclose(lag_m(0.012), (0.009, 0, 0), atol=1e-9)

@@ -1,11 +1,13 @@
 import contextlib
 
 import pytest
+import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mrogwm_core.errors import InputError
 from mrogwm_core.resources import shipped
+from mrogwm_ros.graph import GraphOptions
 from mrogwm_ros.settings import Settings, load_settings
 
 CLEAN = """/**:
@@ -68,6 +70,13 @@ def test_parameters_override_the_file_key_by_key(load):
         ("rules: {keep_out: {vase: [0.7, 0.2, 0.6, 0.3]}}", "rules.keep_out.vase must be"),
         ("rules: {keep_out: {vase: [700, 200, 800, 300]}}", "in metres"),
         ("planner: {preset: best}", "planner.preset"),
+        ("lab: {topics: {arm/poses: /x}}", "'arm/poses' is none of ours"),
+        ("lab: {topics: {arm/pose: /my robot}}", "not the name of a topic"),
+        ("lab: {frames: {eye: [1, 0, 0, 0, 0, 0]}}", "lab.frames.eye: give x, y, z, qx"),
+        ("lab: {frames: {eye: [900, 0, 400, 0, 0, 0, 1]}}", "in metres"),
+        ("lab: {object_frames: {mug: tag}}", "'mug', which is not in objects"),
+        ("robot_address: 10.0.0.2", "an argument of the launch"),
+        ("control: {max_acceleration_m_s2: 0.1}", "at least 1"),
         ("cameras: wrist", "cameras: .* list"),
         ("seed: 1\nseed: 2", "duplicate key"),
         ("a: &a {b: *a}", "mine.yaml"),
@@ -78,6 +87,28 @@ def test_parameters_override_the_file_key_by_key(load):
 def test_a_mistake_is_named(load, text, cause):
     with pytest.raises(InputError, match=cause):
         load(text)
+
+
+@pytest.mark.parametrize("file", sorted(shipped("config").glob("*.yaml")), ids=lambda f: f.name)
+def test_the_shipped_files_load_and_a_simulation_ignores_their_topics(file):
+    assert load_settings({"params_file": str(file)}).params_file
+    assert not load_settings({"params_file": str(file), "sim": True}).lab.topics
+
+
+def test_a_file_s_dry_run_is_not_overruled_by_the_launch(load):
+    assert load("dry_run: true", **GraphOptions(sim=False).parameters()).dry_run
+    with pytest.raises(InputError, match="needs sim:=false"):
+        load("", **GraphOptions(robot_address="127.0.0.1").parameters())
+
+
+def test_a_tool_mesh_gives_the_stick_s_length_and_radius(load, tmp_path):
+    stick = trimesh.creation.cylinder(0.006, segment=[(0, 0, 0), (0, 0, 0.21)])
+    (stick + trimesh.creation.box((0.08, 0.08, 0.02))).export(file := tmp_path / "stick.STL")
+    tool = load(f"tool_mesh: {file}").tool
+    assert (tool.hand_to_tip_m, tool.stick_radius_m) == pytest.approx((0.21, 0.006), abs=1e-5)
+    stick.apply_scale(1000).export(file)
+    with pytest.raises(InputError, match="must be in metres"):
+        load(f"tool_mesh: {file}")
 
 
 KEYS = st.sampled_from(

@@ -30,7 +30,7 @@ _SHOVES_N = {"shove": 18.0, "crash": 30.0}
 
 
 class Lab(Node):
-    """/lab/do takes an episode's number, or a fault: freeze, lose, flip, shove, crash or mend."""
+    """/lab/do takes an episode's number, or a fault: freeze, lose, skew, shove, crash or mend."""
 
     def __init__(self, meshes: list[Path], mocap: bool) -> None:
         super().__init__("franka")
@@ -87,7 +87,7 @@ class Lab(Node):
         mujoco.mj_step(self._model, data)
         now_s = self.started_s + data.time
         if self._fault != "freeze":
-            self._publish_arm(now_s)
+            self._publish_arm(now_s + 0.26 * (self._fault == "skew"))
         if round(data.time * 1000) % 33 == 0:
             truth = np.hstack([data.xpos, data.xquat]).ravel()
             self._truth.publish(Float64MultiArray(data=[self._episode, now_s, *truth.tolist()]))
@@ -113,8 +113,6 @@ class Lab(Node):
             body, rng = self._data.body(f"object{i}"), self._rng
             position = body.xpos + rng.normal(0, _NOISE_M, 3)
             turn = Rotation.from_rotvec(rng.normal(0, _NOISE_RAD, 3))
-            if self._fault == "flip":
-                position, turn, self._fault = position + 0.1, Rotation.from_euler("z", np.pi), ""
             turn = _WORLD.inv() * turn * Rotation.from_quat(body.xquat, scalar_first=True)
             message = PoseStamped(header=header(now_s, "world"))
             _fill(message, _WORLD.inv().apply(position - _WORLD_M), turn.as_quat(scalar_first=True))

@@ -55,7 +55,7 @@ class TrajectoryFollower:
         return True
 
     def desired(self, now_s: float) -> tuple[np.ndarray, np.ndarray]:
-        now_s = min(now_s, self._spline.x[-1])
+        now_s = np.minimum(now_s, self._spline.x[-1])
         return self._spline(now_s), self._spline(now_s, 1)
 
     def torques(self, data: mujoco.MjData) -> np.ndarray:
