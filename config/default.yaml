@@ -64,6 +64,7 @@
       noise_beta: null      # 0 is white
       proposals: null       # surface, gaussian or diffusion
       proposal_weights: ""  # from `mrogwm train proposals`, in place of the shipped ones
+      rate_hz: 2.0          # of replanning, up to 20; the search is cut to fit
       patience_s: 45.0      # without progress, after which the goal fails
       costs: []             # terms of your own, each as FILE.py:NAME
 

@@ -40,6 +40,7 @@ def eval_planning(
     planner: Literal["default", "paper", "baseline"] | None = None,
     proposals: Literal["surface", "gaussian", "diffusion"] | None = None,
     rollouts: int | None = None,
+    rate_hz: float | None = None,
     poses: Literal["true", "tracked"] = "true",
     scan: Conditions | None = None,
     params_file: ParamsFile = None,
@@ -59,6 +60,7 @@ def eval_planning(
         planner: A preset, or the baseline that gets behind and pushes with no world model.
         proposals: Where the search's new candidates come from.
         rollouts: Candidates in each of the search's iterations.
+        rate_hz: Of replanning.
         poses: From the simulator, or from the tracker and two noisy cameras.
         scan: The views, in place of those of --conditions.
         model: Weights, by name or path, in place of those that the settings name.
@@ -73,6 +75,7 @@ def eval_planning(
         "planner.preset": None if planner == "baseline" else planner,
         "planner.proposals": proposals,
         "planner.rollouts": rollouts,
+        "planner.rate_hz": rate_hz,
     }
     benchmark = _benchmark(pool, objects, seed, objects_per_scene, conditions == "field")
     loop = simulated_loop(params_file, given)

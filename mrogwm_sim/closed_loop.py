@@ -21,7 +21,7 @@ from mrogwm_core.planning.planner import Plan, Planner
 from mrogwm_core.planning.settings import PlannerSettings
 from mrogwm_core.planning.stalls import GaveUp
 from mrogwm_core.scene.model import Scene
-from mrogwm_core.timing import CONTROL_PERIOD_S, PLAN_BUDGET_S, REPLAN_PERIOD_S
+from mrogwm_core.timing import CONTROL_PERIOD_S
 from mrogwm_sim.capture import numbered
 from mrogwm_sim.episodes import Episode
 from mrogwm_sim.evaluation.baseline import GetBehindAndPush
@@ -56,7 +56,7 @@ class Loop:
     rules: Rules = Rules()
     workspace: Workspace = Workspace()
     poses: str = "true"  # or tracked, or field: noisy and late
-    budget_s: float = PLAN_BUDGET_S
+    budget_s: float | None = None  # in place of the planner's own
 
     def check(self) -> None:
         """Refuses bad weights and cost terms."""
@@ -65,56 +65,91 @@ class Loop:
             load_cost(reference)
 
     def run(self, episode: Episode, scene: Scene, watch: Watcher | None = None) -> Outcome:
-        world, observer = episode.layout.world(episode.p_base_tip), Observer()
-        planner, sense = self._planner(scene, episode.seed), self._sense(world, scene, episode.seed)
-        limits = ControlSettings(goal_timeout_s=episode.part_limit_s)
-        controller = Controller(limits, self.workspace, self.rules)
-        controller.observe_scene(scene)
-        judge, tick = _Judge(episode, self.rules), 0
+        run, judge = Run(self, episode, scene), _Judge(episode, self.rules)
+        _ask(run.controller, episode)
         while True:
-            now_s = tick * CONTROL_PERIOD_S
-            observer.tool.add(now_s, T_base_tool := world.T_base_tool())
-            controller.observe_arm(now_s, T_base_tool)
-            seen_s, poses = sense(now_s)
-            for name, T_base_object in poses.items():
-                observer.objects[name].add(seen_s, T_base_object)
-                controller.observe_object(seen_s, name, T_base_object)
-            if tick == 0:
-                _ask(controller, episode)
-            if fallen := judge.watch(now_s, world):
-                controller.halt(State.FAILED, f"{fallen} left the table")
-            status = controller.status(now_s)
-            due = tick % round(REPLAN_PERIOD_S / CONTROL_PERIOD_S) == 0
-            if due and status.state == State.PUSHING and status.goal:
-                started_s = time.perf_counter()
-                try:
-                    seen = observer.at(now_s, planner.names)
-                    plan = planner.plan(seen, status.goal, self.budget_s)
-                    controller.accept_path(now_s, plan.path)  # its first point is due in 0.25 s
-                except (GaveUp, InputError) as error:
-                    controller.halt(State.FAILED, str(error))
-                judge.outcome.replans_s.append(time.perf_counter() - started_s)
-            T_base_target, status = controller.tick(now_s), controller.status(now_s)
-            if status.state != State.PUSHING or T_base_target is None:
+            if fallen := judge.watch(run.now_s, run.world):
+                run.controller.halt(State.FAILED, f"{fallen} left the table")
+            status = run.decide()
+            if status.state != State.PUSHING:
+                judge.outcome.replans_s = run.replans_s
                 return judge.verdict(status)
-            if watch:
-                watch(tick, world, status, plan)
-            observer.observe_target(now_s, T_base_target)
-            world.step(T_base_target)
-            tick += 1
+            if watch and run.plan:
+                watch(run.tick, run.world, status, run.plan)
+            run.step()
 
-    def _planner(self, scene: Scene, seed: int) -> Planner | GetBehindAndPush:
-        if self.planner is None:
-            return GetBehindAndPush(scene, self.workspace)
+
+class Run:
+    """The world, the planner and the controller, one control period at a time."""
+
+    def __init__(self, loop: Loop, episode: Episode, scene: Scene) -> None:
+        self._loop, self._observer = loop, Observer()
+        self._settings = loop.planner or PlannerSettings()
+        self.world = episode.layout.world(episode.p_base_tip)
+        self._planner = self._make_planner(scene, episode.seed)
+        self._sense = self._make_sense(self.world, scene, episode.seed)
+        limits = ControlSettings(goal_timeout_s=episode.part_limit_s)
+        self.controller = Controller(limits, loop.workspace, loop.rules)
+        self.controller.observe_scene(scene)
+        self.tick, self._due_s = 0, 0.0
+        self.plan: Plan | None = None
+        self.replans_s: list[float] = []
+        self._T_base_target: Pose | None = None
+        self._observe()
+
+    @property
+    def now_s(self) -> float:
+        return self.tick * CONTROL_PERIOD_S
+
+    def decide(self) -> Status:
+        now_s, status = self.now_s, self.controller.status(self.now_s)
+        if status.state != State.PUSHING:
+            self._due_s = now_s
+        elif status.goal and now_s > self._due_s - 1e-6:
+            self._due_s, started_s = self._due_s + 1 / self._settings.rate_hz, time.perf_counter()
+            try:
+                seen = self._observer.at(now_s, self._planner.names)
+                budget_s = self._loop.budget_s or self._settings.budget_s
+                self.plan = self._planner.plan(seen, status.goal, budget_s)
+                self.controller.accept_path(now_s, self.plan.path)  # it is due in 0.25 s
+            except (GaveUp, InputError) as error:
+                self.controller.halt(State.FAILED, str(error))
+            self.replans_s.append(time.perf_counter() - started_s)
+        self._T_base_target = self.controller.tick(now_s)
+        return self.controller.status(now_s)
+
+    def step(self) -> None:
+        if self._T_base_target is not None:
+            self._observer.observe_target(self.now_s, self._T_base_target)
+        self.world.step(self._T_base_target)
+        self.tick += 1
+        self._observe()
+
+    def _observe(self) -> None:
+        self._observer.tool.add(self.now_s, T_base_tool := self.world.T_base_tool())
+        self.controller.observe_arm(self.now_s, T_base_tool)
+        seen_s, poses = self._sense(self.now_s)
+        for name, T_base_object in poses.items():
+            self._observer.objects[name].add(seen_s, T_base_object)
+            self.controller.observe_object(seen_s, name, T_base_object)
+
+    def _make_planner(self, scene: Scene, seed: int) -> Planner | GetBehindAndPush:
+        if self._loop.planner is None:
+            return GetBehindAndPush(scene, self._loop.workspace)
         return Planner(
-            load_network(self.model), scene, self.workspace, self.planner, seed, self.rules
+            load_network(self._loop.model),
+            scene,
+            self._loop.workspace,
+            self._loop.planner,
+            seed,
+            self._loop.rules,
         )
 
-    def _sense(self, world: World, scene: Scene, seed: int) -> Callable[[float], Sighting]:
-        if self.poses == "tracked":
-            tracking = SimulatedTracking(world, scene, load_network(self.model), seed)
+    def _make_sense(self, world: World, scene: Scene, seed: int) -> Callable[[float], Sighting]:
+        if self._loop.poses == "tracked":
+            tracking = SimulatedTracking(world, scene, load_network(self._loop.model), seed)
             return lambda now_s: (now_s, tracking.step())
-        noisy, rng = self.poses == "field", np.random.default_rng([seed, 1])
+        noisy, rng = self._loop.poses == "field", np.random.default_rng([seed, 1])
         delayed: deque[Sighting] = deque(maxlen=1 + noisy * round(POSE_LAG_S / CONTROL_PERIOD_S))
 
         def sense(now_s: float) -> Sighting:

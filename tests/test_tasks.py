@@ -165,3 +165,14 @@ def test_a_name_like_a_formula_stays_text_in_the_csv():
         csv.reader(io.StringIO(to_csv([{"objects": ["=1+1", "a,b"], "time_s": -0.123456}])))
     )
     assert rows == [["episode", "objects", "time_s"], ["0", "'=1+1 a,b", "-0.1235"]]
+
+
+def test_plans_at_20_hz_each_get_their_turn():
+    layout = Layout([box_shape("box")], resting_history(ONE_BOX)[0])
+    episode = Episode(
+        layout, np.array([0.54, 0.02, 0.02]), Goal.push("object_1", (0.68, 0.0)), (), 0
+    )
+    settings = PlannerSettings(rollouts=16, iterations=1, rate_hz=20)
+    outcome = Loop(planner=settings, budget_s=np.inf).run(episode, ONE_BOX)
+    assert outcome.settled
+    assert len(outcome.replans_s) > 20 * outcome.time_s

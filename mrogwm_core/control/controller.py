@@ -8,7 +8,7 @@ import numpy as np
 
 from mrogwm_core.control.admission import admit, require_known, require_start
 from mrogwm_core.control.goals import Goal, Place, Wish
-from mrogwm_core.control.paths import TimedPath, eased, follow
+from mrogwm_core.control.paths import TimedPath, Timetable, eased, follow
 from mrogwm_core.control.rules import Rules
 from mrogwm_core.control.settings import ControlSettings
 from mrogwm_core.control.workspace import Workspace
@@ -62,8 +62,8 @@ class _Motion:
     started_s: float
     unsettled_s: float  # when the tool last moved, or the object was last off its goal
     T_base_target: Pose | None = None
-    path: TimedPath | None = None
-    next_path: TimedPath | None = None  # until its first point is due
+    paths: Timetable = field(default_factory=Timetable)
+    path: TimedPath | None = None  # that it follows
     step_m: Point = field(default_factory=lambda: np.zeros(3))  # the target's last
 
 
@@ -161,14 +161,14 @@ class Controller:
         motion = self._motion
         if motion is None or path.expiry_s <= now_s:
             return
-        newest = motion.next_path or motion.path
+        newest = motion.paths.newest
         if path.stamp_s > now_s + CONTROL_PERIOD_S:
             self.halt(
                 State.FAILED,
                 f"a plan is stamped {path.stamp_s - now_s:.2f} s ahead; check the clocks",
             )
         elif path.stamp_s >= (newest.stamp_s if newest else motion.started_s):
-            motion.next_path = path
+            motion.paths.add(path)
 
     def halt(self, state: State, reason: str) -> None:
         """Hold where the arm was last sent. Only a new goal moves it again."""
@@ -217,8 +217,7 @@ class Controller:
         self._require_no_strain(motion, motion.T_base_target, T_base_tool)
         limit_s = self._settings.goal_timeout_s * motion.goal.parts
         require(now_s - motion.started_s < limit_s, f"the goal was not reached in {limit_s:g} s")
-        if motion.next_path and motion.next_path.times_s[0] < now_s + CONTROL_PERIOD_S / 2:
-            motion.path, motion.next_path = motion.next_path, None
+        motion.path = motion.paths.at(now_s) or motion.path
         before = after = motion.T_base_target[:3, 3]
         if motion.path:
             require(now_s < motion.path.expiry_s, "the plan expired, and the planner sent no other")

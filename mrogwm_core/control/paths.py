@@ -1,5 +1,6 @@
 """Timed paths of the tool's tip, and the one rule by which they are followed."""
 
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from mrogwm_core.geometry.poses import Point
 from mrogwm_core.timing import CONTROL_PERIOD_S, PLAN_LIFE_S, TOOL_SPEED_M_S
 
 MAX_PATH_POINTS = 1000
+_IN_FLIGHT = 16  # plans: well over those that are made at 20 Hz while one is on its way
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,24 @@ class TimedPath:
 
     def at(self, time_s: float) -> Point:
         return np.array([np.interp(time_s, self.times_s, axis) for axis in self.p_base_tips.T])
+
+
+class Timetable:
+    """Plans in their order. Each takes over when its first point is due."""
+
+    def __init__(self) -> None:
+        self._paths: deque[TimedPath] = deque(maxlen=_IN_FLIGHT)
+
+    @property
+    def newest(self) -> TimedPath | None:
+        return self._paths[-1] if self._paths else None
+
+    def add(self, path: TimedPath) -> None:
+        self._paths.append(path)
+
+    def at(self, now_s: float) -> TimedPath | None:
+        due = (p for p in reversed(self._paths) if p.times_s[0] < now_s + CONTROL_PERIOD_S / 2)
+        return next(due, None)
 
 
 def follow(p_base_target: Point, path: TimedPath, now_s: float, workspace: Workspace) -> Point:

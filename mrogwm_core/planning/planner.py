@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from mrogwm_core.control.admission import admit
 from mrogwm_core.control.goals import Goal
-from mrogwm_core.control.paths import TimedPath, follow
+from mrogwm_core.control.paths import TimedPath, Timetable, follow
 from mrogwm_core.control.rules import Rules
 from mrogwm_core.control.workspace import Workspace
 from mrogwm_core.dynamics.model import WorldModel
@@ -67,11 +67,11 @@ class Planner:
         )
         self.deadline = Deadline()
         self._task: Pushing | None = None
-        self._path: TimedPath | None = None
+        self._sent = Timetable()
 
     def forget(self) -> None:
         """The arm is not following the last plan any more."""
-        self._task = self._path = None
+        self._task, self._sent = None, Timetable()
         self._optimiser.forget()
 
     def plan(self, seen: Observation, goal: Goal, budget_s: float = np.inf) -> Plan:
@@ -80,9 +80,9 @@ class Planner:
         if self._task is None or self._task.goal != goal:
             self._task = self._begin(seen, goal)
         outlook = self._look_ahead(seen)
-        if self._path:
-            travelled_m = TOOL_SPEED_M_S * (seen.time_s - self._path.stamp_s)
-            self._optimiser.advance(self._path.p_base_tips[0] - seen.lag_m, travelled_m)
+        if last := self._sent.newest:
+            travelled_m = TOOL_SPEED_M_S * (seen.time_s - last.stamp_s)
+            self._optimiser.advance(last.p_base_tips[0] - seen.lag_m, travelled_m)
         keypoints = outlook.still
         with self.deadline.timing(1):
             rollout = outlook.roll_out(keypoints)
@@ -95,12 +95,12 @@ class Planner:
             self._optimiser.forget()
         times_s = seen.time_s + np.array([PLAN_LATENCY_S, *STEP_TIMES_S])
         tips = np.vstack([outlook.p_base_join, rollout.p_base_tips[0, 1:]])
-        self._path = TimedPath(seen.time_s, times_s, tips + seen.lag_m)
+        self._sent.add(path := TimedPath(seen.time_s, times_s, tips + seen.lag_m))
         shares: dict[str, float] = {}
         for term in terms:
             shares[cost_name(term)] = shares.get(cost_name(term), 0.0) + float(term(rollout)[0])
         futures = dict(zip(self.names, rollout.T_base_objects[0, 1:].swapaxes(0, 1), strict=True))
-        return Plan(keypoints[0], self._path, futures, shares, errand.aim.name if errand else None)
+        return Plan(keypoints[0], path, futures, shares, errand.aim.name if errand else None)
 
     def _begin(self, seen: Observation, goal: Goal) -> Pushing:
         self.forget()
@@ -128,10 +128,9 @@ class Planner:
         targets = [seen.p_base_target]
         for tick in range(round(PLAN_LATENCY_S / CONTROL_PERIOD_S)):
             now_s = seen.time_s + tick * CONTROL_PERIOD_S
+            path = self._sent.at(now_s)
             targets.append(
-                follow(targets[-1], self._path, now_s, self._workspace)
-                if self._path
-                else targets[-1]
+                follow(targets[-1], path, now_s, self._workspace) if path else targets[-1]
             )
         tip = targets[round(MODEL_STEP_S / CONTROL_PERIOD_S)] - seen.lag_m
         tips = np.array([*seen.p_base_earlier_tips, seen.T_base_tool[:3, 3], tip])

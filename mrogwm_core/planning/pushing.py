@@ -18,8 +18,9 @@ from mrogwm_core.planning.approach import Errand
 from mrogwm_core.planning.layout import Layout, Table
 from mrogwm_core.planning.stakes import Mood, hazard_terms
 from mrogwm_core.planning.stalls import Attempt, GaveUp, Record
+from mrogwm_core.timing import REPLAN_PERIOD_S
 
-_SETTLING_STEPS = 8
+_SETTLING_STEPS, _TRIES_S = 8, 1.25
 _SHOVE_M, _SHOVE_S = 0.08, 3.5
 _SETBACK_M = 0.4
 _CAUTIOUS_S = 6.0
@@ -45,7 +46,8 @@ class Pushing:
         self.goal, self._table, self._R_base_tool, self._rng = goal, table, R_base_tool, rng
         self._aims = {table.names.index(aim.name): aim for aim in goal.aims}
         self._patience_s, self._record = patience_s * np.sqrt(goal.parts), Record()
-        self._arrivals = dict.fromkeys(self._aims, 2)  # replans in a row at which each would do
+        self._arrivals = dict.fromkeys(self._aims, _TRIES_S)  # for how long each would have done
+        self._briefed_s = -np.inf
         self._setbacks_m: defaultdict[tuple[int, Aim], float] = defaultdict(float)
         self._focus: tuple[int, Aim] | None = None
         self._attempt = Attempt()
@@ -55,7 +57,8 @@ class Pushing:
     def brief(self, now_s: float, if_still: Rollouts) -> Brief:
         """`if_still` is what happens if the tool stops."""
         layout = Layout(self._table, if_still.T_base_objects[0, 0], self._R_base_tool)
-        done = [i for i in self._aims if self._has_arrived(i, if_still)]
+        since_s, self._briefed_s = min(now_s - self._briefed_s, REPLAN_PERIOD_S), now_s
+        done = [i for i in self._aims if self._has_arrived(i, if_still, since_s)]
         if len(done) == len(self._aims):
             return Brief([costs.Travel()], None)
         tip, staying = if_still.p_base_tips[0, -1], done if self.goal.task == "arrange" else []
@@ -83,11 +86,13 @@ class Pushing:
         terms += hazard_terms(self._table, layout.footprints, self._R_base_tool, needed, mood)
         return Brief(terms, first)
 
-    def _has_arrived(self, index: int, if_still: Rollouts) -> bool:
+    def _has_arrived(self, index: int, if_still: Rollouts, since_s: float) -> bool:
         """Well inside the tolerance, or anywhere inside it after a few tries to do better."""
         miss = self._aims[index].miss(if_still.T_base_objects[0, 1:_SETTLING_STEPS, index]).max()
-        self._arrivals[index] = self._arrivals[index] + (3 if miss < 0.7 else 1) if miss < 1 else 0
-        return self._arrivals[index] > 2
+        self._arrivals[index] = (self._arrivals[index] + since_s) * (miss < 1)
+        if miss < 0.7:
+            self._arrivals[index] = 2 * _TRIES_S
+        return bool(self._arrivals[index] >= _TRIES_S)
 
     def _order(self, errands: dict[int, Errand], tip: Point) -> list[Errand]:
         dues_m = self._setbacks_m.copy()

@@ -4,7 +4,9 @@ from dataclasses import dataclass, fields, replace
 from typing import Literal
 
 from mrogwm_core.errors import require
+from mrogwm_core.timing import CONTROL_PERIOD_S, PLAN_BUDGET_S, REPLAN_PERIOD_S
 
+_BUSY_SHARE = 0.8
 Proposals = Literal["surface", "gaussian", "diffusion"]
 
 
@@ -49,13 +51,20 @@ class PlannerSettings:
     proposals: Proposals | None = None
     preset: Literal["default", "paper"] = "default"
     proposal_weights: str = ""  # from `mrogwm train proposals`, in place of the shipped ones
+    rate_hz: float = 1 / REPLAN_PERIOD_S
     patience_s: float = 45.0  # without progress, after which it gives up
     costs: tuple[str, ...] = ()  # users' own terms, each as FILE.py:NAME
 
     def __post_init__(self) -> None:
         require(self.preset in _PRESETS, f"planner.preset must be {' or '.join(_PRESETS)}.")
         require(self.patience_s > 0, "planner.patience_s must be positive.")
+        require(1.5 <= self.rate_hz <= 1 / CONTROL_PERIOD_S, "planner.rate_hz must be 1.5 to 20.")
         self.search()
+
+    @property
+    def budget_s(self) -> float:
+        """Of one plan. At a high rate this cuts the search."""
+        return min(PLAN_BUDGET_S, _BUSY_SHARE / self.rate_hz)
 
     def search(self) -> Search:
         given = {f.name: value for f in fields(Search) if (value := vars(self)[f.name]) is not None}

@@ -42,13 +42,15 @@ class Attempt:
 
     def __init__(self) -> None:
         self._trail: deque[list[float]] = deque(maxlen=round(_STUCK_S / REPLAN_PERIOD_S) + 1)
-        self._record, self.has_stalled = Record(), False
+        self._record, self.has_stalled, self._noted_s = Record(), False, -math.inf
         self._p_object_duds = np.empty((0, 3))
         self._dues_m = np.empty(0)
 
     def observe(self, now_s: float, errand: Errand, p_base_tip: Point) -> Errand:
         """Returns the errand, with the dues."""
-        footprint, left_m = errand.footprint, errand.left_m
+        if now_s < self._noted_s + 0.91 * REPLAN_PERIOD_S:  # the counts below are at that rate
+            return self._charged(errand)
+        footprint, left_m, self._noted_s = errand.footprint, errand.left_m, now_s
         self._trail.append([*footprint.xy_base, *p_base_tip, left_m])
         trail = np.array(self._trail)
         spans_m = np.ptp(trail, axis=0)

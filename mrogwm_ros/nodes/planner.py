@@ -21,7 +21,6 @@ from mrogwm_core.planning.observer import Observer
 from mrogwm_core.planning.planner import Plan, Planner
 from mrogwm_core.planning.stalls import GaveUp
 from mrogwm_core.scene.model import Scene
-from mrogwm_core.timing import PLAN_BUDGET_S, REPLAN_PERIOD_S
 from mrogwm_ros import messages, qos, topics
 from mrogwm_ros.nodes.base import ReportingNode
 
@@ -47,7 +46,7 @@ class PlannerNode(ReportingNode):
         self.sense_poses(topics.TOOL_TARGET, self._observer.observe_target, _QUEUE)
         self.expect_silence(topics.TOOL_TARGET)
         self.create_timer(_POLL_S, self.poll, clock=self.steady_clock)
-        self._timer = self.create_timer(REPLAN_PERIOD_S, self._tick)
+        self._timer = self.create_timer(1 / self.settings.planner.rate_hz, self._tick)
 
     def _tick(self) -> None:
         self.poll()
@@ -63,7 +62,7 @@ class PlannerNode(ReportingNode):
             self.get_logger().error(f"Cannot plan: {error}", throttle_duration_sec=5.0)
             return
         try:
-            budget_s = math.inf if self.settings.pause_clock else PLAN_BUDGET_S
+            budget_s = math.inf if self.settings.pause_clock else self.settings.planner.budget_s
             self._publish(planner.plan(seen, goal, budget_s), seen.T_base_tool)
         except (GaveUp, InputError) as error:  # the controller fails the goal with this reason
             self.report(State.FAILED, str(error))

@@ -17,7 +17,7 @@ from mrogwm_core.control.controller import State, Status
 from mrogwm_core.errors import require
 from mrogwm_core.geometry.poses import Pose
 from mrogwm_core.scene.views import View, default_name
-from mrogwm_core.timing import CONTROL_PERIOD_S, REPLAN_PERIOD_S
+from mrogwm_core.timing import CONTROL_PERIOD_S
 from mrogwm_ros import messages, qos, topics
 from mrogwm_ros.arm_messages import trajectory_end
 from mrogwm_ros.cameras import IMAGE_TOPICS
@@ -176,7 +176,7 @@ class SimBridgeNode(BaseNode):
     def _on_path(self, message: navigation.Path) -> None:
         path = messages.from_path(message, self.settings.base_frame)
         self._p_base_path = path.p_base_tips
-        self._expect_plan(path.stamp_s + REPLAN_PERIOD_S)
+        self._expect_plan(path.stamp_s + 1 / self.settings.planner.rate_hz)
 
     def _expect_plan(self, time_s: float) -> None:
         self._plan_due_s, self._heard_s = time_s + CONTROL_PERIOD_S / 2, time.monotonic()
