@@ -12,7 +12,7 @@ import tyro
 
 from mrogwm_sim.objects import mesh_files
 
-from stand_in.faults import FAULTS, LAST_FAULTS, try_fault
+from stand_in.faults import FAULTS, LAST_FAULTS, Fault, stand_in_planner, try_fault
 from stand_in.session import HERE, open_lab
 
 _LOG = Path(tempfile.gettempdir(), "stand_in_lab.log")
@@ -57,19 +57,25 @@ def push(
 def faults() -> None:
     """Print how long commands go on after each fault."""
     with open_lab(mesh_files("validation"), _LOG, 1002) as session:
-        session.start_graph(HERE / "lab.yaml")
-        for i, (name, fault) in enumerate((FAULTS | LAST_FAULTS).items()):
-            delay_s, status = try_fault(
-                session, fault, np.array([0.5 + 0.001 * i, (-1) ** i * 0.2])
-            )
+        sides = count()
+
+        def show(name: str, fault: Fault) -> None:
+            goal = np.array([0.5 + 0.001 * (i := next(sides)), (-1) ** i * 0.2])
+            delay_s, status = try_fault(session, fault, goal)
             print(
-                f"{name}: {delay_s:.2f} s, with a time-out of {fault.allowance_s} s; {status}",
+                f"{name}, with a time-out of {fault.allowance_s} s: {delay_s:.2f} s; {status}",
                 flush=True,
             )
-            if name in LAST_FAULTS:
-                session.graph.wait()
-                session.spin(3.0)
-                session.start_graph(HERE / "lab.yaml")
+
+        session.start_graph(HERE / "lab.yaml")
+        for name, fault in FAULTS.items():
+            show(name, fault)
+        for i, (name, fault) in enumerate(LAST_FAULTS.items(), start=1):
+            show(name, fault)
+            session.graph.wait()
+            session.spin(3.0)
+            session.start_graph(HERE / "lab.yaml", *["--remote-planner"] * (i == len(LAST_FAULTS)))
+        show("NaN plan", stand_in_planner(session))
 
 
 if __name__ == "__main__":

@@ -3,9 +3,8 @@
   ros__parameters:
     base_frame: base        # the frame_id of current_pose; fr3_link0 in older descriptions
     arm:
-      # CRISP's end_effector_frame and the robot's own end effector must both be fr3_hand_tcp,
-      # which is 0.1034 m from the flange. So this is tool.hand_to_tip_m less that.
-      tip_offset_m: [0.0, 0.0, 0.0466]
+      # CRISP's end_effector_frame and the robot's own end effector must both be fr3_hand_tcp.
+      flange_to_frame_m: 0.1034
     lab:
       topics:
         arm/pose: /franka_robot_state_broadcaster/current_pose

@@ -18,8 +18,8 @@
     arm:                    # how the arm is commanded
       command: pose         # or joint_trajectory, which reads arm/joint_states and not arm/pose
       joint_prefix: ""      # picks one arm's joints among two arms'
-      tip_offset_m: [0.0, 0.0, 0.0]  # the tip, in the frame that arm/pose reports and commands move
-      tip_yaw_deg: 0.0      # the hand's turn in that frame: -45 if it is the flange
+      flange_to_frame_m: null  # of the frame that arm/pose reports and commands move; null is the tip
+      hand_yaw_deg: 0.0     # the hand's turn in that frame: -45 if it is the flange
 
     lab:                    # ignored with sim:=true, so that the demo cannot reach a real arm
       topics:               # your name for each of ours

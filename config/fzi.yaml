@@ -4,7 +4,7 @@
   ros__parameters:
     base_frame: base        # the frame_id of current_pose, and the controller's robot_base_link
     arm:
-      tip_offset_m: [0.0, 0.0, 0.0466]  # beyond end_effector_link, here fr3_hand_tcp
+      flange_to_frame_m: 0.1034  # end_effector_link and the robot's end effector, here fr3_hand_tcp
     lab:
       topics:
         arm/pose: /franka_robot_state_broadcaster/current_pose

@@ -7,7 +7,7 @@
   ros__parameters:
     base_frame: base        # the frame_id of current_pose
     arm:
-      tip_offset_m: [0.0, 0.0, 0.0466]  # beyond the tip of Servo's group, here fr3_hand_tcp
+      flange_to_frame_m: 0.1034  # the tip of Servo's group and the robot's end effector, here fr3_hand_tcp
     lab:
       topics:
         arm/pose: /franka_robot_state_broadcaster/current_pose

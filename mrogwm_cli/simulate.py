@@ -31,6 +31,7 @@ def ros_up(
     sim: bool = True,
     robot_address: str = "",
     dry_run: bool = False,
+    remote_planner: bool = False,
     tracker: bool = False,
     params_file: ParamsFile = None,
     exit_when_done: bool = False,
@@ -47,6 +48,7 @@ def ros_up(
         sim: Start the simulated arm and cameras.
         robot_address: Start franka_driver for the arm there. Needs --no-sim.
         dry_run: Plan and show, but never command the arm.
+        remote_planner: Start no planner, since another computer runs it.
         tracker: Track the objects from the cameras, with no outside poses.
         exit_when_done: End with the first goal, with status 0 only if it was reached.
         model: Weights, in place of those that the settings name.
@@ -66,6 +68,7 @@ def ros_up(
             sim=sim,
             robot_address=robot_address,
             dry_run=dry_run,
+            remote_planner=remote_planner,
             tracker=tracker,
             seed=seed,
             model=model,

@@ -26,6 +26,7 @@ from mrogwm_ros.nodes.poses import PosesNode
 from mrogwm_ros.nodes.watching import sense_cameras
 
 _AHEAD_S = 0.02
+_SEE_ABOVE = "one of its inputs is missing or refused"
 _LEVEL_DEG, _SAME_TABLE_M = 2.0, 0.008
 
 
@@ -50,6 +51,7 @@ class _Doctor(PosesNode):
 
     def __init__(self, **options: Any) -> None:
         self._ages_s: defaultdict[str, list[float]] = defaultdict(list)
+        self._callbacks: defaultdict[str, list[Callback]] = defaultdict(list)
         self._kinds: dict[str, type] = {}
         super().__init__("doctor", **options)
         self._poses, self._views = PoseInputs(self.settings), dict[str, View]()
@@ -62,9 +64,11 @@ class _Doctor(PosesNode):
         def timed(message: Any) -> None:
             if stamp_s := decoding.seconds(message.header.stamp):
                 self._ages_s[topic].append(self.now_s() - stamp_s)
-            callback(message)
+            for each in self._callbacks[topic]:
+                each(message)
 
         self._kinds[topic := self.resolve_topic_name(topic)] = kind
+        self._callbacks[topic].append(callback)  # a camera's info has two readers here
         super().sense(kind, topic, timed, depth)
 
     def emit(self, topic: str, time_s: float, T_base_thing: Pose) -> None:
@@ -89,7 +93,8 @@ class _Doctor(PosesNode):
             except InputError as error:
                 self.complain(camera.name, error)
         for name in () if self.settings.tracker else self._names:
-            if not self._poses.objects[name]:
+            topic = self.resolve_topic_name(topics.OBJECT_POSE.format(name))
+            if not self._poses.objects[name] and topic not in self.inputs:
                 self.sense_object(name, self._poses.objects[name].add)
 
     def faults(self) -> Iterator[str]:
@@ -139,11 +144,7 @@ class _Doctor(PosesNode):
         for camera in self._cameras:
             view = self._views.get(camera.name)
             if view is None:
-                yield from (
-                    f"{camera.name} gives no view: {cause}."
-                    for cause in [camera.obstacle()]
-                    if cause
-                )
+                yield f"{camera.name} gives no view: {camera.obstacle() or _SEE_ABOVE}."
                 continue
             advice = f"Check {camera.name}'s calibration"
             for name, miss_m in disagreements(view, self._names).items():

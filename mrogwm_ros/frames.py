@@ -19,7 +19,7 @@ class Frames:
         self._node, self._base = node, node.settings.base_frame
         lab = node.settings.lab
         self._fixed = {frame: lab.T_base_frame(frame) for frame in lab.frames}
-        self._fixed |= dict.fromkeys(("", self._base), np.eye(4))
+        self._fixed = {self._base: np.eye(4), **self._fixed}
 
     @cached_property
     def _tf(self) -> tuple[Any, Any]:
@@ -41,14 +41,19 @@ class Frames:
             f"{apart}: it is not in lab.frames, and this ROS has no tf2_ros",
         )
         buffer, failure = self._tf
-        try:
-            found = buffer.lookup_transform(
-                self._base, frame, Time(nanoseconds=max(round(time_s * 1e9), 0))
+        causes = []
+        for fixed, T_base_fixed in self._fixed.items():  # tf may only know the way to a camera
+            try:
+                found = buffer.lookup_transform(
+                    fixed, frame, Time(nanoseconds=max(round(time_s * 1e9), 0))
+                )
+            except failure as error:
+                # Its own words hold times, which would make each report a new one.
+                causes.append(type(error).__name__.removesuffix("Exception").lower())
+                continue
+            p, q = found.transform.translation, found.transform.rotation
+            T_fixed_frame = pose_from_xyzw(
+                np.array([p.x, p.y, p.z]), np.array([q.x, q.y, q.z, q.w])
             )
-        except failure as error:
-            # Its own words hold times, which would make each report a new one.
-            kind = type(error).__name__.removesuffix("Exception").lower()
-            raise InputError(f"{apart}, in lab.frames or in tf ({kind} error)") from error
-        p, q = found.transform.translation, found.transform.rotation
-        T_base_frame = pose_from_xyzw(np.array([p.x, p.y, p.z]), np.array([q.x, q.y, q.z, q.w]))
-        return seconds(found.header.stamp), T_base_frame
+            return seconds(found.header.stamp), T_base_fixed @ T_fixed_frame
+        raise InputError(f"{apart}, in lab.frames or in tf ({causes[0]} error)")

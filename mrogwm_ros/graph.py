@@ -30,6 +30,7 @@ class GraphOptions:
     sim: bool = _option(True, "Start the simulated arm and cameras.")
     robot_address: str = _option("", "Start franka_driver for the arm there. Needs sim:=false.")
     dry_run: bool = _option(False, "Plan and show, but never command the arm.")
+    remote_planner: bool = _option(False, "Start no planner, since another computer runs it.")
     tracker: bool = _option(False, "Track the objects from the cameras, with no outside poses.")
     seed: int = _option(0, "Picks the simulated objects and goal, and seeds the planner.")
     model: str = _option("", "Weights, by name or path, in place of those that the settings name.")
@@ -46,6 +47,7 @@ class GraphOptions:
             "sim_bridge": self.sim,
             "franka_driver": bool(self.robot_address),
             "poses": not self.sim,
+            "planner": not self.remote_planner,
             "tracker": self.tracker,
             "action": importlib.util.find_spec("mrogwm_msgs") is not None,
         }
@@ -58,7 +60,7 @@ class GraphOptions:
         given["use_sim_time"] |= given["pause_clock"]
         if not self.dry_run:
             del given["dry_run"]  # it must not overrule a file that asks for one
-        del given["namespace"]
+        del given["namespace"], given["remote_planner"]
         return given
 
     def environment(self) -> dict[str, str]:

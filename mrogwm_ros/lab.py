@@ -23,17 +23,21 @@ _STICK_M = 0.03  # of the tip's end of a mesh, which decides its radius
 class ArmSettings:
     command: Literal["pose", "joint_trajectory"] = "pose"
     joint_prefix: str = ""
-    # The tip, in the frame that the arm's pose is of, and that pose commands move.
-    tip_offset_m: tuple[float, float, float] = (0.0, 0.0, 0.0)
-    tip_yaw_deg: float = 0.0
+    # Of the frame that the arm's pose is of, and that pose commands move. None if it is the tip.
+    flange_to_frame_m: float | None = None
+    hand_yaw_deg: float = 0.0  # in that frame
 
     def __post_init__(self) -> None:
-        require(np.abs(self.tip_offset_m).max() < 0.6, "arm.tip_offset_m must be under 0.6 m.")
-        require(abs(self.tip_yaw_deg) <= 360, "arm.tip_yaw_deg must be within ±360.")
+        require(
+            0 <= (self.flange_to_frame_m or 0) <= 0.5, "arm.flange_to_frame_m must be 0 to 0.5 m."
+        )
+        require(abs(self.hand_yaw_deg) <= 360, "arm.hand_yaw_deg must be within ±360.")
 
-    @property
-    def T_arm_tool(self) -> Pose:
-        return yaw_pose(np.radians(self.tip_yaw_deg), np.array(self.tip_offset_m))
+    def T_arm_tool(self, tool: Tool) -> Pose:
+        frame_m = tool.hand_to_tip_m if self.flange_to_frame_m is None else self.flange_to_frame_m
+        return yaw_pose(
+            np.radians(self.hand_yaw_deg), np.array([0, 0, tool.hand_to_tip_m - frame_m])
+        )
 
 
 @dataclass(frozen=True)

@@ -93,12 +93,12 @@ class Settings:
         require(len(self.objects) <= MAX_OBJECTS, f"objects must list at most {MAX_OBJECTS}.")
         self.lab.require_names(self.cameras, self.objects)
         require(not (self.sim and self.robot_address), "robot_address needs sim:=false.")
-        own = self.arm.tip_offset_m == (0, 0, 0) and not self.arm.tip_yaw_deg
+        own = self.arm.flange_to_frame_m is None and not self.arm.hand_yaw_deg
         own &= not any(key.startswith("arm/") for key in self.lab.topics)
         require(
             own or not self.robot_address,
             "franka_driver has the arm's topics and the tip's pose as they are, so with "
-            "robot_address, lab.topics must not name arm/..., nor arm set a tip.",
+            "robot_address, lab.topics must not name arm/..., nor arm set a frame.",
         )
 
     def mask_labels(self, camera: str) -> dict[str, int]:

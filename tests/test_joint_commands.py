@@ -10,6 +10,7 @@ from mrogwm_core.control.joints import JointFollower
 from mrogwm_core.control.paths import eased
 from mrogwm_core.control.workspace import Workspace
 from mrogwm_core.errors import InputError
+from mrogwm_core.geometry.poses import yaw_pose
 from mrogwm_ros.arm_messages import arm_joints, to_trajectory
 from mrogwm_sim.world import upright_tool
 
@@ -53,6 +54,16 @@ def test_the_tip_stays_level_and_ends_at_the_last_target():
     tips = np.array([kinematics.forward(q, 0.15)[0][:3, 3] for q in q_rad[::25]])
     np.testing.assert_allclose(tips[-1], tip, atol=3e-4)
     np.testing.assert_allclose(tips[:, 2], 0.01, atol=3e-4)
+
+
+def test_an_elbow_that_is_out_to_one_side_stays_there():
+    start_rad, follower = np.array([1.12, 0.61, -1.06, -2.33, 0.9, 2.45, 0.17]), JointFollower(0.15)
+    target = kinematics.forward(start_rad, 0.15)[0]
+    for tick in range(41):
+        q_rad = follower.follow(
+            yaw_pose(0.0, np.array([tick % 2 * 0.002, 0, 0])) @ target, start_rad
+        )
+    assert np.abs(q_rad - start_rad).max() < 0.005
 
 
 def test_joints_are_found_by_name_among_fingers_and_a_second_arm():

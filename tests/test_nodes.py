@@ -153,7 +153,7 @@ def test_no_malformed_message_kills_a_node(bench, name, settings):
 
 @pytest.mark.parametrize("profile", [qos.RELIABLE, qos.sensor(1)], ids=["reliable", "best effort"])
 def test_the_first_command_is_the_arm_s_own_pose_and_a_silent_input_is_named(bench, profile):
-    lab = bench("controller", settings="arm: {tip_offset_m: [0, 0, 0.15], tip_yaw_deg: -45}")
+    lab = bench("controller", settings="arm: {flange_to_frame_m: 0, hand_yaw_deg: -45}")
     commands, tips = lab.hear(PoseStamped, "arm/target_pose"), lab.hear(PoseStamped, "tool/pose")
     diagnoses = lab.hear(DiagnosticArray, "/diagnostics")
     lab.stand_in_for_the_graph(profile)
@@ -203,6 +203,20 @@ def test_a_click_is_a_goal_for_the_picked_object_or_the_nearest(bench):
         lab.spin(0.2)
     lab.wait(lambda: lab.status.goal.aims[0].xy_base == (0.5, 0.25))
     assert lab.status.goal.aims[0].name == "object_1"
+
+
+def test_a_second_graph_in_the_namespace_gives_neither_its_goal_nor_its_scene(bench):
+    lab = bench("controller")
+    commands = lab.hear(PoseStamped, "arm/target_pose")
+    lab.stand_in_for_the_graph()
+    lab.send_pose("tool/pose", np.eye(4))
+    scenes = lab.user.create_publisher(UInt8MultiArray, "scene/model", qos.LATCHED)
+    lab.wait(lambda: "tool/pose has more than one publisher" in lab.status.reason)
+    scenes.publish(UInt8MultiArray(data=box_scene([(0.5, 0.0)]).to_bytes()))
+    lab.send("objects/object_1/goal", PointStamped(point=Point(x=0.5, y=0.0)))
+    lab.wait(lambda: "goal refused" in lab.status.reason)
+    lab.wait(lambda: lab.nodes[0].inputs["/bench/scene/model"].drops)
+    assert not commands
 
 
 def test_every_parameter_is_described(bench):
@@ -279,6 +293,17 @@ lab:
         (0.04, now_s + 0.04), abs=1e-4
     )
     assert len(mugs) == count
+
+
+def test_a_tag_in_tf_is_placed_by_a_camera_in_the_settings(bench):
+    tf2_ros = pytest.importorskip("tf2_ros", reason=NEEDS_ROS)
+    settings = (
+        "objects: {mug: 1}\nlab: {object_frames: {mug: tag}, frames: {eye: [1, 0, 0, 0, 0, 1, 0]}}"
+    )
+    lab = bench("poses", settings=settings)
+    mugs, tags = lab.hear(PoseStamped, "objects/mug/pose"), tf2_ros.TransformBroadcaster(lab.user)
+    lab.wait(lambda: mugs or tags.sendTransform(link("eye", "tag", time.time(), 0.3)))
+    assert xyz(mugs[0]) == pytest.approx([0.7, 0, 0])
 
 
 def test_detections_go_to_their_objects_by_id_or_by_topic(bench):

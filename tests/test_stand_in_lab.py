@@ -7,7 +7,7 @@ from nav_msgs.msg import Path
 from mrogwm_ros.doctor import examine
 from mrogwm_sim.objects import mesh_files
 
-from stand_in.faults import FAULTS, LAST_FAULTS, try_fault
+from stand_in.faults import FAULTS, LAST_FAULTS, stand_in_planner, try_fault
 from stand_in.session import HERE, open_lab
 
 # Tests share their cores with anything, so they allow the arm's state more than a lab would.
@@ -53,6 +53,12 @@ def test_each_fault_ends_in_a_hold_that_outlasts_it(lab, settings):
         lab.spin(0.5)
         assert len(lab.commands) == count
     assert lab.graph.wait(60) == 0
+
+
+def test_a_remote_planner_s_nan_is_refused(lab, settings):
+    lab.start_graph(settings(), "--remote-planner")
+    fault = stand_in_planner(lab)
+    assert fault.reason in try_fault(lab, fault, np.array([0.5, 0.2]))[1]
 
 
 def test_a_dry_run_plans_and_has_no_publisher_of_commands(lab, settings):

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from geometry_msgs.msg import PoseStamped
+from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+from geometry_msgs.msg import Point, PoseStamped
 from nav_msgs.msg import Path
 
-from stand_in.session import Session
+from stand_in.arm import header
+from stand_in.session import LATCHED, Session
 
 
 class Fault(NamedTuple):
@@ -31,12 +33,23 @@ def _stall_planner(session: Session) -> Callable[[], object]:
     return planner.resume
 
 
-def _send_nan(session: Session) -> Callable[[], object]:
+def stand_in_planner(session: Session) -> Fault:
+    """For a graph with no planner: plans to rise, until the fault puts a NaN into them."""
     plans, pose = session.node.create_publisher(Path, "plan/path", 1), PoseStamped()
-    session.wait(plans.get_subscription_count)
-    pose.pose.position.x = float("nan")
-    timer = session.node.create_timer(0.02, lambda: plans.publish(Path(poses=[pose])))
-    return lambda: (session.node.destroy_timer(timer), session.node.destroy_publisher(plans))
+    reports = session.node.create_publisher(DiagnosticStatus, "planner/report", LATCHED)
+    reports.publish(DiagnosticStatus(message="idle", values=[KeyValue(key="reason")]))
+    pose.pose.position = Point(x=0.5, y=0.0, z=0.45)
+
+    def plan() -> None:
+        pose.header = header(time.time(), "")
+        plans.publish(Path(header=pose.header, poses=[pose]))
+
+    def spoil(_: Session) -> None:
+        pose.pose.position.x = float("nan")
+        plan()
+
+    session.node.create_timer(0.5, plan)
+    return Fault(spoil, "not finite")
 
 
 def _rival(session: Session) -> Callable[[], object]:
@@ -48,7 +61,6 @@ FAULTS = {
     "stale arm": Fault(_in_the_lab("freeze"), "the arm's", 0.14),
     "lost object": Fault(_in_the_lab("lose"), "first is lost", 1.0),
     "late plan": Fault(_stall_planner, "the plan expired", 1.0),
-    "NaN plan": Fault(_send_nan, "not finite"),
     "excess force": Fault(_in_the_lab("crash"), "the force on the arm"),
     "tracking error": Fault(_in_the_lab("shove"), "does not follow"),
     "second publisher": Fault(_rival, "/target_pose has more than one publisher"),

@@ -9,7 +9,7 @@
       robot_labels: [200]
     arm:
       command: pose
-      tip_offset_m: [0.0, 0.0, 0.0466]
+      flange_to_frame_m: 0.1034
     lab:
       topics:
         arm/pose: /franka_robot_state_broadcaster/current_pose

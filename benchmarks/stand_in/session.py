@@ -24,6 +24,7 @@ from trajectory_msgs.msg import JointTrajectory
 from stand_in.bodies import CENTRE_M
 
 HERE = Path(__file__).parent
+LATCHED = QoSProfile(depth=5, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _FIRST_OBJECT = 9  # among the bodies
 _ENDS = ("succeeded", "failed", "stopped")
 
@@ -40,8 +41,7 @@ class Session:
         self._executor.add_node(node)
         self.status, self.truth, self.seen = "", np.array([-1.0]), np.zeros(3)
         self.commands: list[tuple[float, list[float]]] = []  # when each came, and its numbers
-        latched = QoSProfile(depth=5, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        node.create_subscription(DiagnosticStatus, "status", self._on_status, latched)
+        node.create_subscription(DiagnosticStatus, "status", self._on_status, LATCHED)
         node.create_subscription(Float64MultiArray, "/lab/truth", self._on_truth, 1)
         node.create_subscription(PoseStamped, "objects/first/pose", self._on_seen, 1)
         node.create_subscription(PoseStamped, "/target_pose", self._on_command, 50)

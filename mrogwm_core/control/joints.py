@@ -30,7 +30,10 @@ class JointFollower:
             q_rad = self._last[1]
             T_base_sent = kinematics.forward(q_rad, self._hand_to_tip_m)[0]
             if displacement(T_base_sent, T_base_target)[0] > 1e-4:
-                wanted_rad = kinematics.inverse(T_base_target, q_rad, self._hand_to_tip_m) - q_rad
+                # The elbow stays where the user left it, since nothing guards it.
+                wanted_rad = (
+                    kinematics.inverse(T_base_target, q_rad, self._hand_to_tip_m, 2, q_rad) - q_rad
+                )
                 wanted_rad *= _STEP_RAD / max(_STEP_RAD, float(np.linalg.norm(wanted_rad)))
                 step_rad = eased(wanted_rad, self._step_rad, _STEP_RAD)
         self._last, self._step_rad = (T_base_target, q_rad + step_rad), step_rad

@@ -73,15 +73,21 @@ def forward(q_rad: Joints, hand_to_tip_m: float) -> tuple[Pose, Float[np.ndarray
     return T_base_tool, jacobian
 
 
-def inverse(T_base_goal: Pose, q_start_rad: Joints, hand_to_tip_m: float, steps: int = 2) -> Joints:
-    """Damped least squares from `q_start_rad`, with the elbow drawn back to its rest."""
+def inverse(
+    T_base_goal: Pose,
+    q_start_rad: Joints,
+    hand_to_tip_m: float,
+    steps: int = 2,
+    q_rest_rad: Joints = REST_RAD,
+) -> Joints:
+    """Damped least squares from `q_start_rad`, with the elbow drawn to `q_rest_rad`."""
     q_rad = q_start_rad
     for _ in range(steps):
         T_base_tool, jacobian = forward(q_rad, hand_to_tip_m)
         R = T_base_goal[:3, :3] @ T_base_tool[:3, :3].T
         turn = 0.5 * np.array([R[2, 1] - R[1, 2], R[0, 2] - R[2, 0], R[1, 0] - R[0, 1]])
         error = np.concatenate([T_base_goal[:3, 3] - T_base_tool[:3, 3], turn])
-        drift = 0.01 * (REST_RAD - q_rad)
+        drift = 0.01 * (q_rest_rad - q_rad)
         damped = jacobian @ jacobian.T + 1e-5 * np.eye(6)
         step = drift + jacobian.T @ np.linalg.solve(damped, error - jacobian @ drift)
         q_rad = (q_rad + step * (0.2 / max(0.2, np.abs(step).max()))).clip(LOWER_RAD, UPPER_RAD)

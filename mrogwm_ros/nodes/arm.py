@@ -25,7 +25,7 @@ class Arm:
         self._settings, self._hand_to_tip_m = node.settings.arm, node.settings.tool.hand_to_tip_m
         self._by_joints = self._settings.command == "joint_trajectory"
         self._T_arm_tool, self._follower = (
-            self._settings.T_arm_tool,
+            self._settings.T_arm_tool(node.settings.tool),
             JointFollower(self._hand_to_tip_m),
         )
         self._joints: tuple[list[str], kinematics.Joints] = [], kinematics.REST_RAD
@@ -40,12 +40,15 @@ class Arm:
         node.inputs[wrench].flows = topics.WRENCH in node.settings.lab.topics
         self.state_topics = {node.labs(state), wrench}
         self.command_topic = node.labs(command)
-        self._exclusive = {node.labs(state), node.labs(topics.ARM_POSE), self.command_topic}
+        # Every controller publishes tool/pose. A second graph here would share our goals and plans.
+        self._exclusive = {
+            *map(node.labs, (state, topics.ARM_POSE, command, topics.TOOL_POSE, topics.PATH))
+        }
         # Even a silent publisher would make some controllers deaf to their real one.
         self._commands = None if node.settings.dry_run else node.publisher(kind, self.command_topic)
 
     def rivalry(self) -> str:
-        """A second arm or a second commander, if there is one."""
+        """A second arm, commander, planner or graph, if there is one."""
         shared = [topic for topic in self._exclusive if self._node.count_publishers(topic) > 1]
         return f"{min(shared)} has more than one publisher" if shared else ""
 

@@ -15,12 +15,13 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile
 from rclpy.subscription import Subscription
-from std_msgs.msg import Header
+from std_msgs.msg import Header, UInt8MultiArray
 
 from mrogwm_core.control.controller import State, Status
-from mrogwm_core.errors import InputError
+from mrogwm_core.errors import InputError, require
 from mrogwm_core.geometry.jumps import JumpFilter
 from mrogwm_core.geometry.poses import Pose
+from mrogwm_core.scene.model import Scene
 from mrogwm_ros import decoding, messages, qos, topics
 from mrogwm_ros.descriptions import descriptions
 from mrogwm_ros.inputs import Input, to_diagnosis
@@ -146,6 +147,17 @@ class BaseNode(Node):
                 callback(time_s, T_base_object)
 
         self.sense_poses(topics.OBJECT_POSE.format(name), on_pose, depth)
+
+    def listen_to_scene(self, callback: Callable[[Scene], None]) -> None:
+        def on_scene(message: UInt8MultiArray) -> None:
+            # A simulation's scene must not stay behind in a real graph that it was started beside.
+            require(self.has_one_source(topics.SCENE_MODEL), "the topic has a second publisher")
+            callback(messages.from_scene(message))
+
+        self.listen(UInt8MultiArray, topics.SCENE_MODEL, on_scene, qos.LATCHED)
+
+    def has_one_source(self, topic: str) -> bool:
+        return self.count_publishers(self.resolve_topic_name(topic)) <= 1
 
     def expect_silence(self, topic: str) -> None:
         self.inputs[self.resolve_topic_name(topic)].flows = False

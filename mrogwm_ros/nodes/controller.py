@@ -8,12 +8,12 @@ from functools import partial
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Path
-from std_msgs.msg import UInt8MultiArray
 from std_srvs.srv import Trigger
 
 from mrogwm_core.control.controller import Controller, State, Status
 from mrogwm_core.errors import InputError
 from mrogwm_core.geometry.poses import Pose
+from mrogwm_core.scene.model import Scene
 from mrogwm_core.timing import CONTROL_PERIOD_S
 from mrogwm_ros import messages, qos, topics
 from mrogwm_ros.nodes.arm import Arm
@@ -42,7 +42,7 @@ class ControllerNode(BaseNode):
         if topics.WRENCH in settings.lab.topics:  # then the arm must not move without it
             self._controller.observe_force(-math.inf, 0.0)
         self._goals = GoalInputs(self, self._controller, self._steady_s, self._announce)
-        self.listen(UInt8MultiArray, topics.SCENE_MODEL, self._on_scene, qos.LATCHED)
+        self.listen_to_scene(self._on_scene)
         self.listen(Path, topics.PATH, self._on_path)
         needed = {"franka_driver": settings.robot_address, "poses": not settings.sim}
         needed |= {"scene": True, "planner": True, "tracker": settings.tracker}
@@ -113,8 +113,7 @@ class ControllerNode(BaseNode):
     def _on_object(self, name: str, time_s: float, T_base_object: Pose) -> None:
         self._controller.observe_object(time_s + self._offset_s(), name, T_base_object)
 
-    def _on_scene(self, message: UInt8MultiArray) -> None:
-        scene = messages.from_scene(message)
+    def _on_scene(self, scene: Scene) -> None:
         self._controller.observe_scene(scene)
         for name in scene.objects:
             self.sense_object(name, partial(self._on_object, name))

@@ -107,7 +107,9 @@ class FrankaDriverNode(ReportingNode):
     def _on_target(self, time_s: float, T_base_target: Pose) -> None:
         require(self.now_s() - time_s < _OLDEST_S, f"it is over {_OLDEST_S} s old")
         self._require_near(T_base_target)
-        self._move(kinematics.inverse(T_base_target, self._q_rad, self._hand_to_tip_m, steps=3))
+        self._move(
+            kinematics.inverse(T_base_target, self._q_rad, self._hand_to_tip_m, 3, self._q_rad)
+        )
 
     def _on_trajectory(self, message: JointTrajectory) -> None:
         self._require_near(self._T_base_tool(q_rad := trajectory_end(message)))
@@ -127,8 +129,9 @@ class FrankaDriverNode(ReportingNode):
         )
         require(not self.settings.dry_run, "this is a dry run")
         # A simulation in this namespace publishes an arm of its own.
-        arms = self.count_publishers(self.resolve_topic_name(topics.ARM_POSE))
-        require(arms == 1, f"{topics.ARM_POSE} has more than one publisher")
+        require(
+            self.has_one_source(topics.ARM_POSE), f"{topics.ARM_POSE} has more than one publisher"
+        )
         self._robot.move(franky.JointMotion(q_rad), asynchronous=True)
 
 

@@ -8,7 +8,6 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PoseArray
 from nav_msgs.msg import Path
 from rclpy.publisher import Publisher
-from std_msgs.msg import UInt8MultiArray
 
 from mrogwm_core.control.controller import State
 from mrogwm_core.control.goals import Goal
@@ -40,7 +39,7 @@ class PlannerNode(ReportingNode):
         self._paths = self.publisher(Path, topics.PATH)
         self._costs = self.publisher(DiagnosticStatus, topics.COSTS)
         self._futures: dict[str, Publisher] = {}
-        self.listen(UInt8MultiArray, topics.SCENE_MODEL, self._on_scene, qos.LATCHED)
+        self.listen_to_scene(self._on_scene)
         self.listen(DiagnosticStatus, topics.STATUS, self._on_status, qos.LATCHED)
         self.sense_poses(topics.TOOL_POSE, self._observer.tool.add, _QUEUE)
         self.sense_poses(topics.TOOL_TARGET, self._observer.observe_target, _QUEUE)
@@ -119,8 +118,8 @@ class PlannerNode(ReportingNode):
     def _on_object(self, name: str, time_s: float, T_base_object: Pose) -> None:
         self._observer.objects[name].add(time_s, T_base_object)
 
-    def _on_scene(self, message: UInt8MultiArray) -> None:
-        self._scene = messages.from_scene(message)
+    def _on_scene(self, scene: Scene) -> None:
+        self._scene = scene
         self._planner = None
         for name in self._scene.objects.keys() - self._futures.keys():
             self.sense_object(name, partial(self._on_object, name), _QUEUE)

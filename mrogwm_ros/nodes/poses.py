@@ -99,6 +99,7 @@ class PosesNode(ReportingNode):
 
     def _sight(self, topic: str, stamped: Any, pose: Any) -> None:
         time_s, frame = self.time_of(stamped), stamped.header.frame_id
+        require(frame, "its header names no frame")
         self._waiting[topic].append(
             _Sighting(time_s, frame, decoding.from_pose(pose), time.monotonic())
         )

@@ -169,7 +169,7 @@ class SimBridgeNode(BaseNode):
         if (before.state, before.goal) != (self._status.state, self._status.goal):
             self._expect_plan(self.now_s())
         # Were another arm here, the demo's goal could move it.
-        alone = self.count_publishers(self.resolve_topic_name(topics.ARM_POSE)) == 1
+        alone = all(map(self.has_one_source, (topics.ARM_POSE, topics.TOOL_POSE)))
         if self._status.state == State.IDLE and alone and self._demo:
             self._demo.send_once()
 

@@ -2,7 +2,6 @@
 
 from geometry_msgs.msg import PoseStamped
 from rclpy.publisher import Publisher
-from std_msgs.msg import UInt8MultiArray
 
 from mrogwm_core.control.controller import State
 from mrogwm_core.dynamics.weights import load_network
@@ -11,7 +10,7 @@ from mrogwm_core.geometry.tracks import PoseTrack
 from mrogwm_core.scene.model import Scene
 from mrogwm_core.scene.views import View
 from mrogwm_core.tracking.tracker import Tracker
-from mrogwm_ros import messages, qos, topics
+from mrogwm_ros import messages, topics
 from mrogwm_ros.nodes.watching import WatchingNode
 
 _PERIOD_S = 0.05
@@ -25,13 +24,13 @@ class TrackerNode(WatchingNode):
         self._tracker: Tracker | None = None
         self._tool, self._time_s = PoseTrack(), 0.0
         self._publishers_by_name: dict[str, Publisher] = {}
-        self.listen(UInt8MultiArray, topics.SCENE_MODEL, self._on_scene, qos.LATCHED)
+        self.listen_to_scene(self._on_scene)
         self.sense_poses(topics.TOOL_POSE, self._tool.add, 5)
         self.create_timer(_PERIOD_S, self._tick)
         self.report(State.WAITING, "the tracker has no scene yet")
 
-    def _on_scene(self, message: UInt8MultiArray) -> None:
-        self._scene = messages.from_scene(message)
+    def _on_scene(self, scene: Scene) -> None:
+        self._scene = scene
 
     def _tick(self) -> None:
         self.poll()
