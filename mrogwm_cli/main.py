@@ -11,6 +11,7 @@ from mrogwm_core.errors import InputError
 _COMMANDS: dict[str, Callable[..., int | None]] = {
     "demo": simulate.demo,
     "ros up": simulate.ros_up,
+    "view": simulate.view,
     "doctor": lab.doctor,
     "reconstruct": scenes.reconstruct,
     "export": scenes.export,

@@ -19,6 +19,7 @@ from mrogwm_cli.options import (
     Model,
     Objects,
     ParamsFile,
+    Plots,
     Pool,
     Preset,
     Seed,
@@ -51,6 +52,7 @@ def eval_planning(
     workers: Workers = CORES,
     json: Json = None,
     csv: Path | None = None,
+    plots: Plots = None,
 ) -> None:
     """Measure how often and how fast the planner reaches its goals.
 
@@ -67,7 +69,8 @@ def eval_planning(
         csv: Write a row for each episode here.
     """
     from mrogwm_core.storage import write_atomically
-    from mrogwm_sim.evaluation.planning import PlanningEvaluation, to_csv
+    from mrogwm_sim.evaluation.pictures import plot_success
+    from mrogwm_sim.evaluation.planning import PlanningEvaluation, success_curve, to_csv
 
     require_positive(episodes=episodes, workers=workers)
     given: dict[str, object] = {
@@ -92,6 +95,9 @@ def eval_planning(
     _save(report, json)
     if csv:
         write_atomically(csv, to_csv(report["episodes"]).encode())
+    if plots:
+        distances_m = [episode["final_distance"] for episode in report["episodes"]]
+        plot_success(*success_curve(task, distances_m), plots / f"success_{task}.png")
 
 
 def eval_prediction(
@@ -106,6 +112,7 @@ def eval_prediction(
     device: Device = "cpu",
     workers: Workers = CORES,
     json: Json = None,
+    plots: Plots = None,
 ) -> None:
     """Measure the world model's errors beside three baselines.
 
@@ -118,7 +125,7 @@ def eval_prediction(
     require_positive(scenes=scenes, workers=workers)
     benchmark = _benchmark(pool, objects, seed, field=conditions == "field")
     setup = ScanSetup(anchor_m, azimuths_deg)
-    report = PredictionEvaluation(benchmark, model, setup, device).run(scenes, workers)
+    report = PredictionEvaluation(benchmark, model, setup, device, plots).run(scenes, workers)
     for horizon in ("0.4", "2.4"):
         columns = ("median [m]", "mean [m]", "median [°]", "mean [°]", "resting [m]")
         table = Table("", *columns, title=f"Errors after {horizon} s")

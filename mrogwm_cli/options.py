@@ -39,6 +39,7 @@ AnchorSize = Annotated[float, arg(help="The size of the scenes' anchors.")]
 Azimuths = Annotated[float, arg(help="The span of the scan's views. The paper also tries 180.")]
 Workers = Annotated[int, arg(help="Cores to use.")]
 Json = Annotated[Path | None, arg(help="Write the results to this file too.")]
+Plots = Annotated[Path | None, arg(help="Draw figures into this folder.")]
 
 CORES = min(len(os.sched_getaffinity(0)), 8)
 

@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
+from tyro.conf import Positional
+
 from mrogwm_cli.options import Objects, ParamsFile, Seed, Task, simulated_loop
+from mrogwm_core.errors import require
 
 
 def demo(
@@ -10,6 +13,7 @@ def demo(
     seed: Seed = 0,
     objects: Objects = None,
     video: Path | None = None,
+    record: Path | None = None,
     model: str | None = None,
     params_file: ParamsFile = None,
 ) -> int:
@@ -17,12 +21,40 @@ def demo(
 
     Args:
         video: Write an .mp4 here.
+        record: Write the episode here, for `mrogwm view`.
         model: Weights, by name or path, in place of those that the settings name.
     """
     from mrogwm_sim.demo import run_demo
 
     loop = simulated_loop(params_file, {"model": model})
-    return 0 if run_demo(task, seed, objects, loop, video) else 1
+    return 0 if run_demo(task, seed, objects, loop, video, record) else 1
+
+
+def view(
+    file: Positional[Path | None] = None,
+    seed: Seed = 0,
+    objects: Objects = None,
+    params_file: ParamsFile = None,
+    host: str = "127.0.0.1",
+    port: int = 8080,
+) -> None:
+    """See the Gaussians, the candidate paths and the predicted motion in a browser.
+
+    Args:
+        file: A scene, or an episode from `mrogwm demo --record`. Without one, a live simulation,
+            in which dragging the marker sets the goal.
+        host: The address to listen on. Whoever reaches it sees all, with no password.
+        port: Or the next that is free.
+    """
+    from mrogwm_sim.demo import scanned_demo
+    from mrogwm_sim.viewer.sessions import view_file, view_live
+
+    require(1024 <= port <= 65000, "--port must be 1024 to 65000.")
+    if file:
+        view_file(file, host, port)
+    else:
+        loop = simulated_loop(params_file, {})
+        view_live(loop, *scanned_demo("push", seed, objects, loop), host, port)
 
 
 def ros_up(

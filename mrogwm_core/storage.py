@@ -58,6 +58,15 @@ class Format:
         return self.decode(path.read_bytes(), str(path))
 
 
+def format_of(path: Path) -> str | None:
+    """None if it is no file of ours, which `Format.read` can then explain."""
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            return json.loads(file.get_tensor(_HEADER).tobytes())["format"]
+    except (safetensors.SafetensorError, KeyError, ValueError, OSError):
+        return None
+
+
 def fingerprint(arrays: Iterable[np.ndarray]) -> str:
     digest = hashlib.sha256()
     for array in arrays:

@@ -1,5 +1,6 @@
 """All settings of the graph, from a YAML file and from ROS parameters."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -22,6 +23,9 @@ from mrogwm_ros.lab import ArmSettings, Lab, tool_from_mesh
 
 _MAX_FILE_BYTES = 100_000
 _MAX_KEYS = 1000
+_NAMING = re.compile(
+    r"(objects\.|lab\.object_\w+\.|lab\.topics\.(?:objects|\w+/masks)/)([^/]+)(/\w+|)"
+)
 _SIM_ARM_TIMEOUT_S = 0.25  # the bridge shares its cores with everything else
 _LAUNCH_ONLY = (
     "task",
@@ -134,6 +138,7 @@ def load_settings(parameters: Mapping[str, Any]) -> Settings:
     file = parameters.get("params_file")
     try:
         given = {**(_read(Path(str(file)).expanduser()) if file else {}), **parameters}
+        given = _with_legal_names(given)
         settings = TypeAdapter(Settings).validate_python(_nested(given), extra="forbid")
         for name, value in flattened(asdict(settings)):
             # pydantic would take `true` for 1.
@@ -166,6 +171,19 @@ def flattened(section: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[st
             yield from flattened(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
+
+
+def _with_legal_names(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Of objects, wherever they are named."""
+    legal: dict[str, Any] = {}
+    for key, value in given.items():
+        if match := _NAMING.fullmatch(key):
+            key = f"{match[1]}{topics.to_token(match[2])}{match[3]}"
+        elif key == "rules.leave" and isinstance(value, list):
+            value = [topics.to_token(str(name)) for name in value]
+        require(key not in legal, f"two names both become {key} in topics.")
+        legal[key] = value
+    return legal
 
 
 def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:

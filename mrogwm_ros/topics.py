@@ -1,6 +1,7 @@
 """Names of topics, relative to the namespace."""
 
 import re
+import unicodedata
 
 ARM_POSE, JOINT_STATES, WRENCH = "arm/pose", "arm/joint_states", "arm/wrench"
 TARGET_POSE, JOINT_TRAJECTORY = "arm/target_pose", "arm/joint_trajectory"
@@ -22,3 +23,12 @@ OBJECT_MASK = "{}/masks/{}"  # a camera's, and an object's
 def is_token(name: str) -> bool:
     """Whether it can be one part of a topic's name."""
     return len(name) <= 100 and bool(re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9])*_?", name))
+
+
+def to_token(name: str) -> str:
+    """065-f_cups becomes object_065_f_cups. A name that is legal stays."""
+    if is_token(name):
+        return name
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    words = re.findall("[A-Za-z0-9]+", plain)
+    return "_".join(words if words and words[0][0].isalpha() else ["object", *words])

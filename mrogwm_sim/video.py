@@ -65,12 +65,15 @@ class Recorder:
 def _draw(caster: RayCaster, frame: _Frame) -> np.ndarray:
     image = Image.fromarray(caster.render(_CAMERA, _T_BASE_CAMERA, frame.T_base_solids).rgb)
     lines = [(frame.p_base_path, "yellow")] if len(frame.p_base_path) else []
-    for aim in frame.goal.aims if frame.goal else ():
-        lines.append((np.pad(_mark(aim), ((0, 0), (0, 1))), "lime"))
+    lines += [(mark, "lime") for mark in (goal_marks(frame.goal, 0.0) if frame.goal else ())]
     for p_base, colour in lines:
         pixels = _CAMERA.project(transform(invert(_T_BASE_CAMERA), p_base))
         ImageDraw.Draw(image).line(pixels.ravel().tolist(), colour, width=2)
     return np.asarray(image)
+
+
+def goal_marks(goal: Goal, z_m: float) -> list[Points]:
+    return [np.insert(_mark(aim), 2, z_m, axis=1) for aim in goal.aims]
 
 
 def _mark(aim: Aim) -> np.ndarray:

@@ -58,7 +58,9 @@ class Toy:
             self.rounds.append(keypoints)
             return self.miss(keypoints)
 
-        return self.optimiser.solve(score, lambda k: k, STILL, lambda count: STILL[:0], affordable)
+        return self.optimiser.solve(score, lambda k: k, STILL, lambda count: STILL[:0], affordable)[
+            0
+        ]
 
 
 def test_icem_solves_a_toy_task_and_keeps_to_the_rollouts_that_there_is_time_for():

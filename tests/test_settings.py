@@ -64,7 +64,8 @@ def test_parameters_override_the_file_key_by_key(load):
         ("workspace: {min_m: [0.3, 0.0]}", "workspace.min_m"),
         ("control: {arm_timeout_s: .nan}", "control.arm_timeout_s"),
         ("objects: {a: 1, b: 1}", "its own label"),
-        ("objects: {003_box: 1}", "'003_box' cannot be part of a topic"),
+        ("objects: {a-b: 1, a_b: 2}", "both become objects.a_b"),
+        ("cameras: [my eye]", "'my eye' cannot be part of a topic"),
         ("controller: {ros__parameters: {seed: 1}}", r"under /\*\*"),
         ("tracker: true", "an argument of the launch"),
         ("rules: {keep_out: {vase: [0.7, 0.2, 0.6, 0.3]}}", "rules.keep_out.vase must be"),
@@ -93,6 +94,16 @@ def test_a_mistake_is_named(load, text, cause):
 def test_the_shipped_files_load_and_a_simulation_ignores_their_topics(file):
     assert load_settings({"params_file": str(file)}).params_file
     assert not load_settings({"params_file": str(file), "sim": True}).lab.topics
+
+
+def test_names_that_no_topic_can_hold_are_made_legal_everywhere(load):
+    text = """objects: {003_cracker_box: 1, 065-f_cups: 2, théière: 3}
+rules: {leave: [065-f_cups]}
+lab:
+  topics: {objects/003_cracker_box/pose: /mocap, camera/masks/théière: /mask}
+  object_frames: {065-f_cups: tag}"""
+    clean = text.replace("003", "object_003").replace("065-f", "object_065_f")
+    assert load(text) == load(clean.replace("théière", "theiere"))
 
 
 def test_a_file_s_dry_run_is_not_overruled_by_the_launch(load):

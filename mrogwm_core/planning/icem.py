@@ -42,12 +42,12 @@ class Optimiser:
         still: Keypoints,
         propose: Callable[[int], Keypoints],
         affordable: Callable[[int], int] = int,
-    ) -> Float[np.ndarray, "keypoints 3"]:
-        """The cheapest path. `affordable` cuts each round's size to what there is time for."""
+    ) -> Keypoints:
+        """All that it tried, the cheapest first. `affordable` cuts a round to the time there is."""
         search = self._search
         given = np.concatenate([self.centres[:1], still, self.centres[1:]])
         self.centres = given if search.keep_elites else given[:1]
-        elites, costs = still[:0], np.empty(0)
+        elites, tried, costs = still[:0], still[:0], np.empty(0)
         for iteration in range(search.iterations):
             if not (count := affordable(search.rollouts)):
                 break
@@ -59,11 +59,12 @@ class Optimiser:
                 given = np.concatenate([again, propose(proposed)])
             candidates = clip(np.concatenate([given, self._sample(count - len(given))]))
             costs = np.concatenate([costs, np.nan_to_num(score(candidates), nan=1e9, posinf=1e9)])
-            best = np.argsort(costs, kind="stable")[: search.elites]
-            elites, costs = np.concatenate([elites, candidates])[best], costs[best]
+            order = np.argsort(costs, kind="stable")
+            tried, costs = np.concatenate([tried, candidates])[order], costs[order]
+            elites = tried[: search.elites]
             # Elites can go round opposite sides, where their mean is useless.
             self.centres = elites if search.keep_elites else elites.mean(axis=0, keepdims=True)
-        return elites[0] if len(elites) else self.centres[0]
+        return tried if len(tried) else self.centres[:1]
 
     def _sample(self, count: int) -> Keypoints:
         search, rng = self._search, self._rng

@@ -1,7 +1,7 @@
 """Model-predictive pushing: from an observation and a goal to the next plan."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from jaxtyping import Float
@@ -18,7 +18,7 @@ from mrogwm_core.planning.approach import Errand
 from mrogwm_core.planning.costs import Cost, Costs, total
 from mrogwm_core.planning.deadline import Deadline
 from mrogwm_core.planning.icem import Optimiser
-from mrogwm_core.planning.keypoints import Keypoints
+from mrogwm_core.planning.keypoints import KEYPOINTS, Keypoints
 from mrogwm_core.planning.layout import Table
 from mrogwm_core.planning.learned.proposals import DiffusionProposals
 from mrogwm_core.planning.observer import Observation
@@ -38,6 +38,8 @@ class Plan:
     T_base_objects: dict[str, Float[np.ndarray, "points-1 4 4"]]  # at the path's later times
     cost_shares: dict[str, float]
     pushed: str | None  # the object that it is about; none if the tool keeps still
+    # All that the search scored, the cheapest first.
+    candidates: Keypoints = field(default_factory=lambda: np.empty((0, KEYPOINTS, 3)))
 
 
 class Planner:
@@ -88,8 +90,10 @@ class Planner:
             rollout = outlook.roll_out(keypoints)
         terms, errand = self._task.brief(seen.time_s, rollout)
         terms += self._own_costs
+        candidates = keypoints[:0]
         if errand:
-            keypoints = self._search(outlook, terms, errand)[None]
+            candidates = self._search(outlook, terms, errand)
+            keypoints = candidates[:1]
             rollout = outlook.roll_out(keypoints)
         else:
             self._optimiser.forget()
@@ -100,7 +104,8 @@ class Planner:
         for term in terms:
             shares[cost_name(term)] = shares.get(cost_name(term), 0.0) + float(term(rollout)[0])
         futures = dict(zip(self.names, rollout.T_base_objects[0, 1:].swapaxes(0, 1), strict=True))
-        return Plan(keypoints[0], path, futures, shares, errand.aim.name if errand else None)
+        pushed = errand.aim.name if errand else None
+        return Plan(keypoints[0], path, futures, shares, pushed, candidates)
 
     def _begin(self, seen: Observation, goal: Goal) -> Pushing:
         self.forget()
@@ -110,9 +115,7 @@ class Planner:
         self._model.turn_tool(R_base_tool)
         return Pushing(goal, self._table, R_base_tool, self._patience_s, self._rng)
 
-    def _search(
-        self, outlook: Outlook, terms: list[Cost], errand: Errand
-    ) -> Float[np.ndarray, "keypoints 3"]:
+    def _search(self, outlook: Outlook, terms: list[Cost], errand: Errand) -> Keypoints:
         def score(keypoints: Keypoints) -> Costs:
             with self.deadline.timing(len(keypoints)):
                 return total(terms, outlook.roll_out(keypoints))

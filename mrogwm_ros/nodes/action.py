@@ -72,7 +72,13 @@ class ActionNode(BaseNode):
         for thing, pose in zip(goal.objects, goal.poses, strict=True):
             _, xy, R_base_object = messages.from_goal_pose(pose, thing, self.settings.base_frame)
             require(np.isfinite(xy).all(), f"the goal of {thing} is not a finite point")
-            places.append((thing, xy, None if R_base_object is None else R_base_object.tolist()))
+            places.append(
+                (
+                    topics.to_token(thing),
+                    xy,
+                    None if R_base_object is None else R_base_object.tolist(),
+                )
+            )
         return GoalRequest(id=name, task=goal.task, places=places)
 
     def _on_status(self, message: DiagnosticStatus) -> None:

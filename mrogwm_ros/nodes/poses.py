@@ -89,7 +89,11 @@ class PosesNode(ReportingNode):
         found = defaultdict(list)
         for detection in message.detections:
             ids = {detection.id, *(result.hypothesis.class_id for result in detection.results[:1])}
-            for name in [only] if only else filter(self.settings.knows_object, ids):
+            for name in (
+                [only]
+                if only
+                else filter(self.settings.knows_object, {topics.to_token(i) for i in ids if i})
+            ):
                 found[name].append(detection)
         for name, (detection, *others) in found.items():
             require(not others, f"it has more than one detection of {name}")

@@ -29,7 +29,7 @@ class PlanningEvaluation:
         outcomes: dict[int, Outcome] = {}
         for part in run_jobs(self._run_scene, range(min(self.episodes, SCENES)), workers, "Scenes"):
             outcomes.update(part)
-        return summarise([outcomes[i] for i in range(self.episodes)])
+        return summarise(self.task, [outcomes[i] for i in range(self.episodes)])
 
     def _run_scene(self, index: int) -> dict[int, Outcome]:
         layout = self.benchmark.layout(index)
@@ -40,13 +40,21 @@ class PlanningEvaluation:
         }
 
 
-def summarise(outcomes: list[Outcome]) -> dict[str, Any]:
+def success_curve(task: Task, final_distances_m: list[float]) -> tuple[list[float], list[float]]:
+    """The paper's thresholds, and the share of episodes that end within each."""
+    thresholds_m = 0.005 * np.arange(0 if task == "clear" else 2, 11)
+    rates = (np.array(final_distances_m) <= thresholds_m[:, None]).mean(axis=1)
+    return thresholds_m.tolist(), rates.tolist()
+
+
+def summarise(task: Task, outcomes: list[Outcome]) -> dict[str, Any]:
     times_s = [outcome.time_s for outcome in outcomes if outcome.time_s is not None]
     replans_s = [spent_s for outcome in outcomes for spent_s in outcome.replans_s] or [0.0]
     return {
         **_rate("success", [outcome.success for outcome in outcomes]),
         **_rate("settled", [outcome.settled for outcome in outcomes]),
         "mean_time_s": float(np.mean(times_s)) if times_s else None,
+        "auc": float(np.mean(success_curve(task, [o.final_distance for o in outcomes])[1])),
         "replan_median_s": float(np.median(replans_s)),
         "replan_p99_s": float(np.quantile(replans_s, 0.99)),
         "episodes": [

@@ -1,6 +1,7 @@
 """Errors of the world model and of its baselines, on random pushes."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,12 @@ from mrogwm_core.dynamics.weights import load_network
 from mrogwm_core.errors import require
 from mrogwm_core.geometry.poses import Poses, displacement, make_pose
 from mrogwm_core.geometry.tracks import between
+from mrogwm_core.scene.model import Scene
 from mrogwm_core.scene.reconstruction import UnseenObjectError
 from mrogwm_core.timing import HISTORY, MODEL_STEP_S
 from mrogwm_sim.benchmark import Benchmark
 from mrogwm_sim.capture import ScanSetup, scan
+from mrogwm_sim.evaluation import pictures
 from mrogwm_sim.evaluation.mujoco_peer import MujocoPeer
 from mrogwm_sim.layouts import Layout
 from mrogwm_sim.random_pushes import record_pushes
@@ -24,10 +27,11 @@ from mrogwm_sim.sensors import POSE_LAG_S, jittered
 from mrogwm_sim.workers import run_jobs
 from mrogwm_sim.world import PARKED_M
 
-_STEPS = np.array([*HORIZONS.values()])
+_STEPS = np.arange(1, LONGEST + 1)
+_PICTURED = 3  # scenes
 _TRAJECTORIES, _STRIDE = 3, 4
 _PREDICTORS = ("model", "static", "constant_velocity", "mujoco")
-Chunks = dict[str, Float[np.ndarray, "objects horizons ..."]]
+Chunks = dict[str, Float[np.ndarray, "objects steps ..."]]
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class PredictionEvaluation:
     model: str
     setup: ScanSetup = ScanSetup()
     device: str = "cpu"
+    plots: Path | None = None  # a folder
 
     def run(self, scenes: int, workers: int) -> dict[str, Any]:
         load_network(self.model, self.device)  # refuses bad weights before any worker starts
@@ -47,8 +52,14 @@ class PredictionEvaluation:
             "scenes_scored": len(parts),
             "uncertainty": {},
         }
-        for i, horizon in enumerate(HORIZONS):
-            at = {name: np.concatenate([part[name][:, i] for part in parts]) for name in parts[0]}
+        whole = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        if self.plots:
+            moves = moving(whole["start"], whole["truth"]).T
+            misses_m = {n: displacement(whole[n], whole["truth"])[0].T for n in _PREDICTORS}
+            by_step = {n: list(map(np.extract, moves, misses_m[n])) for n in _PREDICTORS}
+            pictures.plot_errors(by_step, self.plots / "errors.png")
+        for horizon, steps in HORIZONS.items():
+            at = {name: values[:, steps - 1] for name, values in whole.items()}
             report[horizon] = {n: errors(at[n], at["truth"], at["start"]) for n in _PREDICTORS}
             if "uncertainty_m" in at:
                 report["uncertainty"][horizon] = _calibration(at)
@@ -71,13 +82,22 @@ class PredictionEvaluation:
             return {}, moved
         histories, paths, start, truth = map(np.array, zip(*windows, strict=True))
         try:
-            chunks = {"start": start, "truth": truth, **self._predict(layout, histories, paths)}
+            scene = scan(
+                layout.shapes, layout.T_base_objects, self.benchmark.conditions, self.setup
+            )
         except UnseenObjectError:  # two cameras can miss a small object behind a large one
             return {}, moved
+        chunks = {"start": start, "truth": truth, **self._predict(layout, scene, histories, paths)}
+        if self.plots and index < _PICTURED:
+            busiest = displacement(start, truth)[0][:, -1].sum(axis=1).argmax()
+            rows = {
+                name: np.insert(chunks[name][busiest], 0, start[busiest, 0], axis=0)
+                for name in ("truth", "model")
+            }
+            pictures.plot_rollout(scene, rows, self.plots / f"rollout_{index}.png")
         return {name: np.concatenate(a.swapaxes(1, 2)) for name, a in chunks.items()}, moved
 
-    def _predict(self, layout: Layout, histories: Poses, paths: np.ndarray) -> Chunks:
-        scene = scan(layout.shapes, layout.T_base_objects, self.benchmark.conditions, self.setup)
+    def _predict(self, layout: Layout, scene: Scene, histories: Poses, paths: np.ndarray) -> Chunks:
         model, (earlier, ahead) = (
             WorldModel.load(self.model, scene, self.device),
             np.hsplit(paths, [HISTORY - 1]),

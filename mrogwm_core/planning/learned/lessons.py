@@ -41,7 +41,7 @@ class Moment:
             self.outlook.clip,
             self.outlook.still,
             lambda count: surface_proposals(self.outlook, self.errand, count, rng),
-        )
+        )[0]
 
     def collisions(self, rollouts: Rollouts) -> Bool[np.ndarray, "paths"]:
         """Toppling, pushing out of reach or into a keep-out region, and pressing down."""

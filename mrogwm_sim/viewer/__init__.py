@@ -1,0 +1,1 @@
+"""What the robot thinks, in a browser."""
