@@ -160,6 +160,8 @@ def train_decoders(
 ) -> None:
     """Train the splat decoders that all scenes share.
 
+    Example: mrogwm train decoders --objects my_meshes
+
     Args:
         out: The weights.
         rounds: Of four scenes each.

@@ -24,6 +24,8 @@ _COMMANDS: dict[str, Callable[..., int | None]] = {
     "eval scene": measure.eval_scene,
     "eval tracking": measure.eval_tracking,
     "bench rollouts": measure.bench_rollouts,
+    "bench scaling": measure.bench_scaling,
+    "bench features": measure.bench_features,
     "bench graph": measure.bench_graph,
 }
 

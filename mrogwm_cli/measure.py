@@ -56,6 +56,8 @@ def eval_planning(
 ) -> None:
     """Measure how often and how fast the planner reaches its goals.
 
+    Example: mrogwm eval planning --task clear --episodes 40
+
     Args:
         episodes: They take turns on 40 scenes.
         objects_per_scene: In place of 1 to 5 in turn.
@@ -116,6 +118,8 @@ def eval_prediction(
 ) -> None:
     """Measure the world model's errors beside three baselines.
 
+    Example: mrogwm eval prediction --scenes 20 --plots out
+
     Args:
         scenes: Each has three random trajectories.
     """
@@ -154,6 +158,8 @@ def eval_scene(
 ) -> None:
     """Measure how fast and how true the Gaussian scenes are.
 
+    Example: mrogwm eval scene --conditions field
+
     Args:
         scenes: They hold 1 to 5 objects in turn. Figures are medians over them.
     """
@@ -185,6 +191,8 @@ def eval_tracking(
 ) -> None:
     """Measure the tracker during random pushes, with two noisy cameras.
 
+    Example: mrogwm eval tracking --scenes 5
+
     Args:
         scenes: Each has one trajectory.
     """
@@ -211,6 +219,8 @@ def bench_rollouts(
 ) -> None:
     """Time four-second rollouts beside MuJoCo's.
 
+    Example: mrogwm bench rollouts --workers 2
+
     Args:
         scenes: They hold 1 to 5 objects in turn.
         paths: Rollouts per scene. Beyond 256 they are shifted copies, which MuJoCo is spared.
@@ -225,8 +235,55 @@ def bench_rollouts(
     _save(report, json)
 
 
+def bench_scaling(
+    seed: Seed = 0,
+    pool: Pool = "test",
+    objects: Objects = None,
+    model: Model = "contact",
+    json: Json = None,
+) -> None:
+    """Time rollouts of 5 to 50 objects and 100 to 10,000 candidates.
+
+    Example: mrogwm bench scaling --pool validation
+    """
+    from mrogwm_core.dynamics.weights import load_network
+    from mrogwm_sim.evaluation import scaling
+
+    report = scaling.bench_scaling(_benchmark(pool, objects, seed, 5), load_network(model))
+    _show_values("One rollout of 20 steps", report)
+    _save(report, json)
+
+
+def bench_features(
+    cold: bool = False,
+    seed: Seed = 0,
+    pool: Pool = "test",
+    objects: Objects = None,
+    json: Json = None,
+) -> None:
+    """Time each feature from Python, from the command line and as ROS messages.
+
+    Example: mrogwm bench features --cold
+
+    Args:
+        cold: Also time a first run, which builds hulls and compiles.
+    """
+    from mrogwm_ros.supervisor import require_ros
+    from mrogwm_sim.evaluation import features
+
+    require_ros()
+    from mrogwm_ros import rates
+
+    report = features.bench_features(_benchmark(pool, objects, seed), cold) | rates.bench_messages()
+    _show_values("Seconds, on one core", report)
+    _save(report, json)
+
+
 def bench_graph(seed: Seed = 0, model: Model = "contact", json: Json = None) -> None:
-    """Time the ROS graph's start and its rates, over one simulated push."""
+    """Time the ROS graph's start, its rates and its memory, over one simulated push.
+
+    Example: mrogwm bench graph --seed 3
+    """
     from mrogwm_ros.supervisor import require_ros
 
     require_ros()

@@ -28,6 +28,8 @@ def reconstruct(
 ) -> None:
     """Fit a Gaussian scene to a recorded capture.
 
+    Example: mrogwm reconstruct my_capture -o scene.safetensors
+
     Args:
         capture: A BOP scene folder, a nerfstudio transforms.json or its folder, or a rosbag2.
         out: The scene's file, ending in .safetensors.
@@ -84,6 +86,8 @@ def reconstruct(
 
 def export(scene: Positional[Path], out: Out) -> None:
     """Write each object of a scene as a PLY file for splat viewers.
+
+    Example: mrogwm export scene.safetensors -o splats
 
     Args:
         scene: From `mrogwm reconstruct`.

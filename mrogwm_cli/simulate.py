@@ -19,6 +19,8 @@ def demo(
 ) -> int:
     """Scan unseen objects and push them to their goals, in simulation and without ROS.
 
+    Example: mrogwm demo --task arrange --video out/demo.mp4
+
     Args:
         video: Write an .mp4 here.
         record: Write the episode here, for `mrogwm view`.
@@ -39,6 +41,8 @@ def view(
     port: int = 8080,
 ) -> None:
     """See the Gaussians, the candidate paths and the predicted motion in a browser.
+
+    Example: mrogwm view out/episode.safetensors
 
     Args:
         file: A scene, or an episode from `mrogwm demo --record`. Without one, a live simulation,
@@ -75,6 +79,8 @@ def ros_up(
     pause_clock: bool = False,
 ) -> int:
     """Start the ROS graph of the launch file, without the `ros2` command.
+
+    Example: mrogwm ros up --no-sim --params-file my_lab.yaml --dry-run
 
     Args:
         sim: Start the simulated arm and cameras.

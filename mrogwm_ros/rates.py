@@ -1,20 +1,24 @@
 """Times the simulated graph from outside, as a user's own node would see it."""
 
 import os
-import subprocess
 import sys
 import time
+import timeit
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
+import psutil
 import rclpy
 from geometry_msgs.msg import PoseArray, PoseStamped
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.serialization import deserialize_message, serialize_message
 from rclpy.signals import SignalHandlerOptions
 
 from mrogwm_core.errors import require
-from mrogwm_ros import qos, topics
+from mrogwm_ros import decoding, messages, qos, topics
 from mrogwm_ros.graph import GraphOptions
 
 _KINDS = {
@@ -39,8 +43,10 @@ def bench_graph(seed: int, model: str) -> dict[str, float]:
     for topic, kind in _KINDS.items():
         node.create_subscription(kind, topic, partial(note, topic), qos.RELIABLE)
     options = ["--exit-when-done", "--namespace", namespace, "--seed", str(seed), "--model", model]
+    peaks_mb: dict[str, float] = {}
     started_s = time.monotonic()
-    with subprocess.Popen([sys.executable, "-m", "mrogwm_cli", "ros", "up", *options]) as graph:
+    with psutil.Popen([sys.executable, "-m", "mrogwm_cli", "ros", "up", *options]) as graph:
+        node.create_timer(1.0, lambda: _note_memory(graph, peaks_mb))
         while graph.poll() is None:
             executor.spin_once(0.1)
     rclpy.shutdown()
@@ -62,4 +68,42 @@ def bench_graph(seed: int, model: str) -> dict[str, float]:
         "longest_target_gap_s": float(np.diff(targets_s).max()),
         "simulator_hz": float(1 / np.diff(pushing_s).mean()),
         "longest_simulator_gap_s": float(np.diff(pushing_s).max()),
+        "planner_peak_mb": peaks_mb["planner"],
+        "sum_of_peaks_mb": sum(peaks_mb.values()),
     }
+
+
+def _note_memory(graph: psutil.Process, peaks_mb: dict[str, float]) -> None:
+    """Resident, so shared libraries count once for each process."""
+    with suppress(psutil.NoSuchProcess, IndexError):  # they end at any moment
+        for process in (graph, *graph.children()):
+            name = process.cmdline()[3]
+            peaks_mb[name] = max(peaks_mb.get(name, 0), process.memory_info().rss / 1e6)
+
+
+def bench_messages() -> dict[str, float]:
+    """Seconds from arrays to the wire and back."""
+    header, poses = messages.to_header(1.0, ""), np.tile(np.eye(4), (21, 1, 1))
+
+    def wire(message: Any) -> Any:
+        return deserialize_message(serialize_message(message), type(message))
+
+    def frame(height: int, width: int) -> None:
+        decoding.rgb_from(
+            wire(messages.to_image(header, np.ones((height, width, 4), np.uint8), "bgra8"))
+        )
+        decoding.depth_m_from(
+            wire(messages.to_image(header, np.ones((height, width), np.float32), "32FC1"))
+        )
+
+    works: dict[str, Callable[[], object]] = {
+        "a pose as a message": lambda: decoding.from_pose_stamped(
+            wire(messages.to_pose_stamped(header, poses[0])), ""
+        ),
+        "a plan as a message": lambda: messages.from_path(
+            wire(messages.to_path(header, range(21), poses)), ""
+        ),
+        "RGB-D of 256 x 256 as messages": partial(frame, 256, 256),
+        "RGB-D of 1280 x 720 as messages": partial(frame, 720, 1280),
+    }
+    return {name: min(timeit.repeat(work, number=1, repeat=5)) for name, work in works.items()}

@@ -28,7 +28,7 @@ from mrogwm_core.storage import Format
 from mrogwm_core.timing import HISTORY
 from mrogwm_sim.benchmark import Benchmark
 from mrogwm_sim.capture import scan
-from mrogwm_sim.episodes import draw_episode
+from mrogwm_sim.episodes import Episode, draw_episode
 from mrogwm_sim.layouts import Layout
 from mrogwm_sim.table import TABLE_CENTRE_M
 from mrogwm_sim.workers import run_jobs
@@ -114,6 +114,19 @@ def _moment(outlook: Outlook, goal: Goal) -> Moment | None:
     return Moment(outlook, terms, errand) if errand else None
 
 
+def _at_rest(model: WorldModel, table: Table, episode: Episode) -> Outlook:
+    history = np.array([episode.layout.T_base_objects] * HISTORY)
+    return Outlook(
+        model, table, history, np.array([episode.p_base_tip] * HISTORY), episode.p_base_tip
+    )
+
+
+def first_moment(scene: Scene, episode: Episode) -> Moment:
+    if moment := _moment(_at_rest(*_stage(scene, Rules()), episode), episode.goal):
+        return moment
+    raise InputError("The episode starts at its goal. Choose another seed.")
+
+
 def _pushes(
     layout: Layout, scene: Scene, rules: Rules, rng: np.random.Generator
 ) -> Iterator[_Taught]:
@@ -127,10 +140,7 @@ def _pushes(
             admit(episode.goal, scene, poses, table.workspace, rules)
         except InputError:
             continue
-        history, tips = (
-            np.array([now] * HISTORY) for now in (layout.T_base_objects, episode.p_base_tip)
-        )
-        outlook = Outlook(model, table, history, tips, tips[-1])
+        outlook = _at_rest(model, table, episode)
         for _ in range(_LONGEST):
             if not (moment := _moment(outlook, episode.goal)):
                 break

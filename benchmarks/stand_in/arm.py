@@ -62,7 +62,8 @@ class Lab(Node):
             swing_rad = np.random.default_rng([episode, 2]).uniform(-0.4, 0.4)
             data.qpos[:7] = (swing_rad, 0.0, 0, -2.3, 0, 2.3, np.pi / 4 + swing_rad)
             mujoco.mj_forward(model, data)
-            self._impedance, self._follower = Impedance(model, data), None
+            self._impedance = Impedance(model, data)
+            self._follower: TrajectoryFollower | None = None
             self._hand = model.body("hand").id
             self._late.clear()
             self.started_s = time.time()

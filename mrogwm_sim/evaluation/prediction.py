@@ -108,7 +108,9 @@ class PredictionEvaluation:
         chunks = {
             "model": np.array([rollout.T_base_objects[0, _STEPS] for rollout in rollouts]),
             "static": np.stack([now] * len(_STEPS), axis=1),
-            "constant_velocity": np.stack([_continued(before, now, n) for n in _STEPS], axis=1),
+            "constant_velocity": np.stack(
+                [_continued(before, now, n) for n in _STEPS.tolist()], axis=1
+            ),
             "mujoco": peer.rollout(histories, ahead)[:, _STEPS - 1],
         }
         if doubts := [r.uncertainty_m[0, _STEPS] for r in rollouts if r.uncertainty_m is not None]:

@@ -36,14 +36,14 @@ def bench_rollouts(
             tips = random_paths(layout, paths, rng)
             histories = np.tile(layout.T_base_objects, (drawn, HISTORY, 1, 1, 1))
             scene = scan(layout.shapes, layout.T_base_objects)
-            tables_s, model = _timed(WorldModel, network, scene)
+            tables_s, model = timed(WorldModel, network, scene)
             peer = MujocoPeer(layout.world(PARKED_M), threads)
             rollout = partial(model.rollout, histories[0])
             shares = np.array_split(tips, threads)
-            first_s, _ = _timed(rollout, tips)
+            first_s, _ = timed(rollout, tips)
             peer.rollout(histories[:1], tips[:1])
-            ours_s, _ = _timed(lambda *args: list(pool.map(*args)), rollout, shares)
-            theirs_s, poses = _timed(peer.rollout, histories, tips[:drawn])
+            ours_s, _ = timed(lambda *args: list(pool.map(*args)), rollout, shares)
+            theirs_s, poses = timed(peer.rollout, histories, tips[:drawn])
             moving = displacement(poses[:, :-1], poses[:, 1:])[0].max(axis=2) > 0.001
             rows.append((ours_s / paths, theirs_s / drawn, tables_s + first_s, moving.mean()))
     ours_s, theirs_s, _, moving_share = np.mean(rows, axis=0).tolist()
@@ -67,7 +67,7 @@ def random_paths(layout: Layout, count: int, rng: np.random.Generator) -> TipPat
     return tips
 
 
-def _timed(work: Callable[..., Any], *args: Any) -> tuple[float, Any]:
+def timed(work: Callable[..., Any], *args: Any) -> tuple[float, Any]:
     started_s = time.perf_counter()
     result = work(*args)
     return time.perf_counter() - started_s, result

@@ -37,7 +37,7 @@ def view_file(file: Path, host: str, port: int) -> None:
 def view_live(loop: Loop, episode: Episode, scene: Scene, host: str, port: int) -> None:
     run, goals = Run(loop, episode, scene), SimpleQueue[Goal]()
     stage, (aim,) = Stage(host, port, scene, link_meshes(run.world)), episode.goal.aims
-    chosen = stage.server.gui.add_dropdown("Push", list(scene.objects), aim.name)
+    chosen = stage.server.gui.add_dropdown("Push", list(scene.objects), initial_value=aim.name)
     start = scene.objects[aim.name].T_base_object
     marker = stage.add_marker(start[:2, 3] + aim.way_m(start))
 

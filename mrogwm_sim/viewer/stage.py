@@ -25,7 +25,7 @@ class Stage:
         self._table_z_m = scene.table_z_m
         middle = np.mean([m.T_base_object[:3, 3] for m in scene.objects.values()], axis=0)
         server.initial_camera.look_at = _UNITS_PER_M * middle
-        server.initial_camera.position = _UNITS_PER_M * (middle + np.array([0.3, 0.16, 0.26]))
+        server.initial_camera.position = _UNITS_PER_M * (middle + np.array([0.22, 0.12, 0.2]))
         floor = _UNITS_PER_M * np.append(middle[:2], scene.table_z_m - 0.002)
         server.scene.add_grid("/table", 24, 24, cell_size=1, section_size=4, position=floor)
         self._objects, self._ghosts, self._labels = [], [], []
@@ -52,7 +52,7 @@ class Stage:
             )
             for i, (vertices, faces) in enumerate(links)
         ]
-        self._status = server.gui.add_text(
+        self._status: Any = server.gui.add_text(
             "Status", "", multiline=True, disabled=True, visible=bool(links)
         )
 
