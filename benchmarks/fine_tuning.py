@@ -123,7 +123,7 @@ def main(
 ) -> None:
     """Fine-tune on five scenes. Score on new pushes of their objects, and of training objects."""
     own = Benchmark(tuple(mesh_files(pool)), seed)
-    others = replace(own, meshes=tuple(mesh_files("training")))
+    others = replace(own, meshes=tuple(mesh_files("training")), objects_per_scene=2)
     with tempfile.TemporaryDirectory() as folder:
         taught, *new = (
             write_bag(Path(folder, str(i)), record(*scenes, minutes, friction, 3 * seed + i))

@@ -180,6 +180,7 @@ def train_proposals(
     out: Path = Path("out/proposals.safetensors"),
     work: Path = Path("data/proposals"),
     scenes: int = 80,
+    reinforcement_steps: int | None = None,
     noise: Literal["multiplicative", "additive"] = "multiplicative",
     intra_anchor: bool = True,
     truncation: bool = True,
@@ -197,6 +198,7 @@ def train_proposals(
         out: The weights.
         work: Keeps the expert's plans and each stage, so that a second run resumes or shares them.
         scenes: Each gives 32 lessons. A fifth as many, of validation objects, are for measuring.
+        reinforcement_steps: In place of 2,000.
         noise: Of exploration. This and the next four are the paper's ablations.
         intra_anchor: Without, all anchors' paths are ranked against each other.
         truncation: Without, advantages can be negative, and a collision is only a reward of 0.
@@ -220,10 +222,15 @@ def train_proposals(
         )
 
     require_positive(scenes=scenes, seed=seed, workers=workers)
+    require(
+        reinforcement_steps is None or reinforcement_steps >= 20,
+        "--reinforcement-steps must be 20 or more.",
+    )
     require(not out.exists(), f"{out} exists. Move it away, or choose another name.")
     use_one_thread()
     course = Course(
         SIZE if fine_scorer else replace(SIZE, fine_layers=0),
+        reinforcement=replace(Course.reinforcement, **_given(steps=reinforcement_steps)),
         how=Reinforcement(noise, intra_anchor, truncation),
         rank_weight=Course.rank_weight * rank_loss,
         seed=seed,

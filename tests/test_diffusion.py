@@ -34,7 +34,9 @@ def road(scenes, seed):
         passed = (gaps > 0.25).all(dim=2) | (gaps < -0.25).all(dim=2)
         return Verdicts((1 - ys.abs().mean(dim=2)).clamp(0, 1), ~passed)
 
-    context = Context(5 * obstacles, 5 * obstacles[:, None], torch.zeros(scenes, 1, 2, 2))
+    context = Context(
+        torch.zeros(scenes, 2), 5 * obstacles, 5 * obstacles[:, None], torch.zeros(scenes, 1, 2, 2)
+    )
     return Problem(context, expert, judge)
 
 
@@ -103,7 +105,7 @@ def test_a_stochastic_step_has_the_mean_of_the_forward_process_s_posterior():
 def test_multiplicative_noise_stretches_a_whole_path_alike():
     torch.manual_seed(0)
     paths = 0.1 + torch.rand(1, 2000, 4, 2)
-    ratios = perturbed(paths, 0.04) / paths
+    ratios = (perturbed(paths, Context(-torch.ones(1, 2), *[None] * 3), 0.04) + 1) / (paths + 1)
     assert ratios.std(dim=2).max() < 1e-6
     assert ratios.std().item() == pytest.approx(0.04, rel=0.05)
 

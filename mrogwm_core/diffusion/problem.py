@@ -8,12 +8,13 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-# Scaled to within ±1. The noise stretches them about 0, so 0 should be a natural origin.
+# Scaled to within ±1.
 Paths = Float[Tensor, "scenes paths waypoints axes"]
 Scenes = Int[Tensor, "scenes"]
 
 
 class Context(NamedTuple):
+    start: Float[Tensor, "scenes axes"]  # of every path; the noise stretches paths away from it
     ego: Float[Tensor, "scenes features"]
     tokens: Float[Tensor, "scenes tokens features"]
     maps: Float[Tensor, "scenes channels y x"]  # over ±1 of the first two axes

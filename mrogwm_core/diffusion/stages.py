@@ -27,11 +27,12 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Reinforcement:
-    """Each change from a default is one of the paper's ablations."""
+    """A change to one of the first three is one of the paper's ablations."""
 
     noise: Noise = "multiplicative"
     intra_anchor: bool = True
     truncate: bool = True
+    exploration: float = 0.2
 
 
 class Candidates(NamedTuple):
@@ -61,7 +62,9 @@ def reinforce(
     group = _GROUP if how.intra_anchor else intents.shape[1]
 
     def loss(scenes: Scenes) -> Tensor:
-        chain = denoise(generator, problem.context.take(scenes), intents, how.noise)
+        chain = denoise(
+            generator, problem.context.take(scenes), intents, how.exploration, how.noise
+        )
         gains = objectives.advantages(problem.judge(scenes, chain.paths), group, how.truncate)
         taught = chain.estimates[:, intents == nearest[scenes, None]].unflatten(1, (-1, _GROUP))
         imitation = objectives.imitation_loss(taught, problem.expert[scenes])
@@ -75,8 +78,9 @@ def judged_candidates(generator: Generator, problem: Problem) -> Candidates:
     """Two paths per anchor, a stretched copy of each, and some that suit other scenes."""
     parts, intents = [], every_intent(generator, 1, 2)
     for scene in trange(len(problem), desc="Judging"):
-        own = denoise(generator, problem.context.take(scenes := torch.tensor([scene])), intents)
-        stretched = perturbed(own.paths, 0.1 + 0.1 * torch.rand(())).clamp(-1, 1)
+        context = problem.context.take(scenes := torch.tensor([scene]))
+        own = denoise(generator, context, intents)
+        stretched = perturbed(own.paths, context, 0.1 + 0.1 * torch.rand(())).clamp(-1, 1)
         strangers = problem.expert[torch.randint(len(problem), (1, _STRANGERS))]
         paths = torch.cat([own.paths, stretched, strangers], dim=1)
         parts.append((paths, *problem.judge(scenes, paths)))

@@ -25,6 +25,7 @@ def describe(outlook: Outlook, errand: Errand, frame: PushFrame) -> Context:
     prices_m = errand.prices_m(footprint.T_base_object, outlook.p_base_join)
     dearness = np.tanh((prices_m - prices_m.min()) / _UNIT_M)
     parts = (
+        frame.from_base(outlook.p_base_join).clip(-1, 1),
         _ego(outlook, errand, frame, dearness),
         _gaussians(outlook, errand, frame),
         _maps(errand, frame, dearness),

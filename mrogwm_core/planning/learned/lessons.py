@@ -71,13 +71,16 @@ def pushing_problem(lessons: Sequence[Lesson]) -> Problem:
     frames = [PushFrame(moment.errand, moment.outlook.p_base_join) for moment in moments]
     marks_m = [m.costs(np.concatenate([expert[None], m.outlook.still])) for m, expert in lessons]
 
+    # What would collide even if the tool kept still is nobody's fault.
+    doomed = [m.collisions(m.outlook.roll_out(m.outlook.still)) for m in moments]
+
     def judge_one(index: int, paths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         moment, (expert_m, still_m) = moments[index], marks_m[index]
         rollouts = moment.outlook.roll_out(moment.outlook.clip(frames[index].to_base(paths)))
         regrets = (total(moment.terms, rollouts) - expert_m) / max(
             still_m - expert_m, _LEAST_GAIN_M
         )
-        return 0.25 ** np.maximum(regrets, 0), moment.collisions(rollouts)
+        return 0.25 ** np.maximum(regrets, 0), moment.collisions(rollouts) & ~doomed[index]
 
     def judge(scenes: Scenes, paths: Paths) -> Verdicts:
         verdicts = map(judge_one, scenes.tolist(), paths.double().numpy())
