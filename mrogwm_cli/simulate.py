@@ -22,7 +22,7 @@ def demo(
     Example: mrogwm demo --task arrange --video out/demo.mp4
 
     Args:
-        video: Write an .mp4 here.
+        video: Write an .mp4 or a .gif here.
         record: Write the episode here, for `mrogwm view`.
         model: Weights, by name or path, in place of those that the settings name.
     """

@@ -37,8 +37,8 @@ class Recorder:
 
     def __init__(self, file: Path) -> None:
         require(
-            file.suffix.lower() == ".mp4",
-            f"The video's name must end in .mp4, and {file} does not.",
+            file.suffix.lower() in (".mp4", ".gif"),
+            f"The video's name must end in .mp4 or .gif, and {file} does not.",
         )
         file.parent.mkdir(parents=True, exist_ok=True)
         self.file, self._ticks = file, 0
@@ -56,7 +56,9 @@ class Recorder:
         if not self._frames:
             return False
         caster = RayCaster(self._world.shapes, self._world.link_meshes())
-        with imageio.get_writer(self.file, fps=_FRAMES_PER_S) as writer:
+        is_gif = self.file.suffix.lower() == ".gif"
+        pace = {"duration": 1000 / _FRAMES_PER_S, "loop": 0} if is_gif else {"fps": _FRAMES_PER_S}
+        with imageio.get_writer(self.file, **pace) as writer:
             for frame in tqdm(self._frames, "Video", disable=None):
                 writer.append_data(_draw(caster, frame))
         return True

@@ -33,7 +33,7 @@ def test_the_planning_examples_run():
 
 @pytest.mark.usefixtures("in_a_project")
 def test_the_prediction_example_runs(capsys):
-    exec(block("training.md", "python"), {})
+    exec(block("../README.md", "python"), {})
     x, _, z = np.array(capsys.readouterr().out.strip("[]\n").split(), float)
     assert x > 0.64
     assert abs(z - 0.02) < 0.005
