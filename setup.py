@@ -40,6 +40,8 @@ setup(
         "networkx>=3",
         "numba>=0.61",
         "numpy>=1.26",
+        "onnxruntime>=1.20",
+        "onnxscript>=0.5",
         "pillow>=10",
         "psutil>=6",
         "pydantic>=2.12",

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -123,3 +126,22 @@ def test_twenty_objects_give_what_the_touched_one_gives_alone(network, one_box):
     np.testing.assert_allclose(many.T_base_objects[:, :, :1], alone.T_base_objects, atol=1e-5)
     assert many.uncertainty_m[0, -1, 0] > 0
     assert not many.uncertainty_m[..., 1:].any()
+
+
+def test_the_frozen_network_gives_pytorch_s_rollouts(network, row_of_boxes):
+    model, history = WorldModel(network, row_of_boxes), resting_history(row_of_boxes)
+    starts = np.random.default_rng(0).uniform((0.45, -0.05, 0.005), (0.46, 0.05, 0.02), (16, 1, 3))
+    tips = starts + np.arange(6)[:, None] * (0.01, 0, 0)
+    ours = model.rollout(history, tips).T_base_objects
+    model._dynamics._forward = model._dynamics._live
+    assert np.abs(ours[:, -1] - history[0]).max() > 0.02
+    np.testing.assert_allclose(ours, model.rollout(history, tips).T_base_objects, atol=1e-4)
+
+
+def test_a_first_use_is_silent_and_starts_no_telemetry(tmp_path):
+    code = "import mrogwm_core.dynamics.weights as w, mrogwm_core.dynamics.contact.frozen as f\n"
+    code += "f.frozen(w.load_network('contact'))"
+    homes = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path), "PATH": os.environ["PATH"]}
+    ended = subprocess.run([sys.executable, "-c", code], env=homes, capture_output=True, check=True)
+    assert ended.stdout + ended.stderr == b""
+    assert [file.suffix for file in tmp_path.rglob("*") if file.is_file()] == [".onnx"]

@@ -90,13 +90,16 @@ def object_body(model: ObjectModel, table_z_m: float) -> Bodies:
 
 
 def tool_body(tool: Tool, R_base_tool: Float[np.ndarray, "3 3"]) -> Bodies:
-    """Only probes, in a frame at the tip with the base's axes."""
+    """Only probes and their bounds, in a frame at the tip with the base's axes."""
     spheres = tool.spheres()
     spheres[:, :3] = spheres[:, :3] @ R_base_tool.T
-    shapes = [(3,), (3,), (3, 3), (3,), (6, SUPPORT_CELLS, SUPPORT_CELLS, 3), (4,)]
-    unused = [np.zeros((1, *shape)) for shape in shapes]
+    centre = spheres[:, :3].mean(axis=0, keepdims=True)
+    radius_m = (np.linalg.norm(spheres[:, :3] - centre, axis=1) + spheres[:, 3]).max()
+    shapes = [(3,), (3, 3), (6, SUPPORT_CELLS, SUPPORT_CELLS, 3), (4,)]
+    offsets, moments, supports, grids = (np.zeros((1, *shape)) for shape in shapes)
+    whole = centre, offsets, moments, np.array([[radius_m, 0, 0]]), supports, grids
     no_grid = [np.zeros((1, 3), int), np.zeros(1, int), np.zeros((0, 4))]
-    return Bodies(*unused, *no_grid, *_clustered(spheres))
+    return Bodies(*whole, *no_grid, *_clustered(spheres))
 
 
 def _planes(cells: Points, points: Points, normals: Points, hull: ConvexHull) -> np.ndarray:

@@ -12,6 +12,7 @@ from mrogwm_core.geometry.poses import Pose
 from mrogwm_core.geometry.vectors import (
     Vec,
     add,
+    column,
     compiled,
     dot,
     inlined,
@@ -44,6 +45,9 @@ POINT, NORMAL, GAP, END_GAP = 0, 3, 6, 7
 # A candidate's columns: the probe, and how it ranks.
 _CENTRE, _RADIUS, _END_GAP, _SCORE, _DISTANCE = 0, 3, 4, 5, 6
 
+# The first cell's centre; cells a metre; the last indices; the first plane's place, and strides.
+_Grid = tuple[Vec, float, Vec, tuple[int, int, int]]
+
 
 class Scratch(NamedTuple):
     """What one state's search leaves behind."""
@@ -72,43 +76,52 @@ def make_scratch(objects: int) -> Scratch:
     )
 
 
-@compiled
+@inlined
 def _span(counts: np.ndarray, i: int) -> tuple[int, int]:
     return (counts[i - 1] if i else 0), counts[i]
 
 
 @inlined
-def _in_cells(bodies: Bodies, body: int, p_body: Vec) -> Vec:
-    return scale(sub(p_body, vec(bodies.grids[body], 0)), bodies.grids[body, 3])
+def _grid(bodies: Bodies, body: int) -> _Grid:
+    """As plain numbers, which stay in registers through a loop that writes to arrays."""
+    shape = bodies.grid_shapes[body]
+    last = shape[0] - 1.0, shape[1] - 1.0, shape[2] - 1.0
+    strides = _span(bodies.cell_counts, body)[0], shape[1] * shape[2], shape[2]
+    return vec(bodies.grids[body], 0), np.float64(bodies.grids[body, 3]), last, strides
 
 
 @inlined
-def _plane(bodies: Bodies, body: int, cell: Vec) -> tuple[Vec, float]:
+def _in_cells(grid: _Grid, p_body: Vec) -> Vec:
+    return scale(sub(p_body, grid[0]), grid[1])
+
+
+@inlined
+def _plane(planes: np.ndarray, grid: _Grid, cell: Vec) -> tuple[Vec, float]:
     """Beyond the grid, its edge's planes give a lower bound on the gap."""
-    index = 0
-    for axis in range(3):
-        size = bodies.grid_shapes[body, axis]
-        index = index * size + max(0, min(int(cell[axis] + 0.5), size - 1))
-    plane = bodies.planes[_span(bodies.cell_counts, body)[0] + index]
+    _, _, last, (first, per_x, per_y) = grid
+    x = int(max(0.0, min(cell[0] + 0.5, last[0])))
+    y = int(max(0.0, min(cell[1] + 0.5, last[1])))
+    z = int(max(0.0, min(cell[2] + 0.5, last[2])))
+    plane = planes[np.uint64(first + x * per_x + y * per_y + z)]  # unsigned needs no wrapping
     return vec(plane, 0), plane[3]
 
 
 @inlined
-def _gap(bodies: Bodies, body: int, p_body: Vec) -> tuple[float, Vec]:
-    normal, offset_m = _plane(bodies, body, _in_cells(bodies, body, p_body))
+def _gap(planes: np.ndarray, grid: _Grid, p_body: Vec) -> tuple[float, Vec]:
+    normal, offset_m = _plane(planes, grid, _in_cells(grid, p_body))
     return dot(normal, p_body) + offset_m, normal
 
 
 @compiled
 def smooth_gap(bodies: Bodies, body: int, p_body: Vec) -> tuple[float, Vec]:
     """The gap and outward normal, blended over the cells round a point that face the same way."""
-    nearest = _gap(bodies, body, p_body)[1]
-    cell = _in_cells(bodies, body, p_body)
+    grid = _grid(bodies, body)
+    nearest, cell = _gap(bodies.planes, grid, p_body)[1], _in_cells(grid, p_body)
     low = float(math.floor(cell[0])), float(math.floor(cell[1])), float(math.floor(cell[2]))
     total, gap_m, normal = 1e-12, 0.0, (0.0, 0.0, 0.0)
     for i in range(8):
         corner = add(low, (float(i >> 2), float(i >> 1 & 1), float(i & 1)))
-        facing, offset_m = _plane(bodies, body, corner)
+        facing, offset_m = _plane(bodies.planes, grid, corner)
         if dot(facing, nearest) > 0:
             x, y, z = sub(cell, corner)
             weight = (1 - abs(x)) * (1 - abs(y)) * (1 - abs(z))
@@ -118,7 +131,13 @@ def smooth_gap(bodies: Bodies, body: int, p_body: Vec) -> tuple[float, Vec]:
     return gap_m / total, scale(normal, 1 / (norm(normal) + 1e-12))
 
 
-@compiled
+@inlined
+def _spanned(origin: Vec, axes: tuple[Vec, Vec, Vec], row: np.ndarray) -> Vec:
+    x, y, z = vec(row, 0)
+    return add(add(origin, scale(axes[0], x)), add(scale(axes[1], y), scale(axes[2], z)))
+
+
+@inlined
 def _gather(
     bodies: Bodies,
     prober: int,
@@ -133,27 +152,37 @@ def _gather(
     """Append the probes that come within reach of the solid as they move. Returns the new count."""
     half = rotate_back(T_base_solid, scale(move_base, 0.5))
     centroid, slack_m = vec(bodies.centroids[solid], 0), reach_m + norm(half)
+    origin = place_back(T_base_solid, column(T_base_prober, 3))
+    axes = (
+        rotate_back(T_base_solid, column(T_base_prober, 0)),
+        rotate_back(T_base_solid, column(T_base_prober, 1)),
+        rotate_back(T_base_solid, column(T_base_prober, 2)),
+    )
+    outer_m = slack_m + bodies.sizes[solid, 0]
+    apart = sub(add(_spanned(origin, axes, bodies.centroids[prober]), half), centroid)
+    if norm(apart) > outer_m + bodies.sizes[prober, 0]:
+        return count
+    planes, grid = bodies.planes, _grid(bodies, solid)
     for c in range(*_span(bodies.cluster_counts, prober)):
-        cluster = bodies.clusters[c]
-        middle = add(place_back(T_base_solid, place(T_base_prober, vec(cluster, 0))), half)
-        bound_m = cluster[3] + slack_m
-        if norm(sub(middle, centroid)) > bound_m + bodies.sizes[solid, 0]:
+        cluster = bodies.clusters[np.uint64(c)]
+        middle = add(_spanned(origin, axes, cluster), half)
+        apart = sub(middle, centroid)
+        if dot(apart, apart) > (cluster[3] + outer_m) ** 2:
             continue
-        if _gap(bodies, solid, middle)[0] > bound_m:
+        if _gap(planes, grid, middle)[0] > cluster[3] + slack_m:
             continue
         for i in range(*_span(bodies.probe_counts, c)):
-            p_base = place(T_base_prober, vec(bodies.probes[i], 0))
-            radius_m = bodies.probes[i, 3]
-            start = place_back(T_base_solid, p_base)
-            later_m = _gap(bodies, solid, add(start, half))[0] - radius_m
+            probe = bodies.probes[np.uint64(i)]
+            start, radius_m = _spanned(origin, axes, probe), probe[3]
+            later_m = _gap(planes, grid, add(start, half))[0] - radius_m
             if later_m > slack_m:
                 continue
-            later_m = min(later_m, _gap(bodies, solid, add(start, scale(half, 2.0)))[0] - radius_m)
-            gap_m, normal = _gap(bodies, solid, start)
+            later_m = min(later_m, _gap(planes, grid, add(start, scale(half, 2.0)))[0] - radius_m)
+            gap_m, normal = _gap(planes, grid, start)
             gap_m -= radius_m
             if min(gap_m, later_m) < reach_m and count < len(candidates):
-                row = candidates[count]
-                put(row, _CENTRE, p_base, 1.0)
+                row = candidates[np.uint64(count)]
+                put(row, _CENTRE, place(T_base_prober, vec(probe, 0)), 1.0)
                 row[_RADIUS], row[_END_GAP] = radius_m, later_m
                 row[_SCORE], row[_DISTANCE] = gap_m + dot(normal, half), 1.0
                 count += 1

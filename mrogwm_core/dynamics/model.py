@@ -70,7 +70,7 @@ class WorldModel:
 
     def turn_tool(self, R_base_tool: Float[np.ndarray, "3 3"]) -> None:
         parts = Parts(self._objects, [(self._scene.tool, R_base_tool)], self._tables)
-        self.bodies, self._dynamics = parts.bodies, bind(self._network, parts)
+        self.bodies, self._dynamics = parts.bodies, bind(self._network, parts, learning=False)
 
     def rollout(
         self,

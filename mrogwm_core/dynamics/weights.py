@@ -34,9 +34,10 @@ def model_name(size: Size) -> str:
     return next(name for name, kind in _SIZES.items() if isinstance(size, kind))
 
 
-def bind(network: Network, parts: Parts) -> Dynamics:
+def bind(network: Network, parts: Parts, learning: bool = True) -> Dynamics:
+    """Unless it is `learning`, later changes to the weights may go unseen."""
     if isinstance(network, ContactNetwork):
-        return ContactDynamics(network, parts)
+        return ContactDynamics(network, parts, learning)
     return TransformerDynamics(network, parts)
 
 

@@ -1,5 +1,6 @@
 """The `contact` network at work: rolled out step by step, or taught."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from mrogwm_core.dynamics.contact import features
+from mrogwm_core.dynamics.contact.frozen import frozen
 from mrogwm_core.dynamics.contact.network import ContactNetwork, Inputs
 from mrogwm_core.dynamics.contact.spoiling import spoil
 from mrogwm_core.dynamics.contacts import make_scratch
@@ -33,9 +35,11 @@ class Lesson(NamedTuple):
 
 
 class ContactDynamics:
-    def __init__(self, network: ContactNetwork, parts: Parts) -> None:
+    def __init__(self, network: ContactNetwork, parts: Parts, learning: bool) -> None:
         self._network, self._bodies = network, parts.bodies
         self._device = network.head.weight.device
+        live = learning or self._device.type == "cuda"
+        self._forward = self._live if live else frozen(network)
 
     @cached_property
     def _on_gpu(self) -> "DeviceRollouts":
@@ -57,7 +61,6 @@ class ContactDynamics:
                 squeezes_m[part, step] = tokens.squeezes_m[: len(batch.body_of)]
         return Traces(squeezes_m, errors.cumsum(axis=0).swapaxes(0, 1))
 
-    @torch.inference_mode()
     def _step(
         self,
         states: States,
@@ -69,14 +72,14 @@ class ContactDynamics:
         states.T_base_objects[:, now + 1] = states.T_base_objects[:, now]
         rows, count = features.tokenise(self._bodies, states, now, scratch, tokens)
         if rows:
-            outputs = self._network(self._inputs(tokens, rows, count)).cpu().numpy()
+            outputs = self._forward(_used(tokens, rows, count))
             features.apply_outputs(self._bodies, states, now + 1, tokens, outputs, errors)
 
-    def _inputs(self, tokens: features.Tokens, rows: int, count: int) -> Inputs:
-        arrays = (
-            tokens.rows[:rows],
-            *(a[:count] for a in (tokens.tokens, tokens.owners, tokens.others)),
-        )
+    @torch.inference_mode()
+    def _live(self, arrays: Sequence[np.ndarray]) -> Float[np.ndarray, "rows 8"]:
+        return self._network(self._inputs(arrays)).cpu().numpy()
+
+    def _inputs(self, arrays: Sequence[np.ndarray]) -> Inputs:
         return Inputs(*(torch.from_numpy(array).to(self._device) for array in arrays))
 
     def lesson(self, windows: Windows, count: int, rng: np.random.Generator) -> Lesson:
@@ -91,7 +94,7 @@ class ContactDynamics:
         rows, contacts = features.tokenise(self._bodies, states, now, scratch, tokens)
         truth = np.empty((rows, 6), np.float32)
         features.true_outputs(self._bodies, states, now, tokens, truth)
-        inputs = _padded(self._inputs(tokens, rows, contacts))
+        inputs = _padded(self._inputs(_used(tokens, rows, contacts)))
         return Lesson(inputs, inputs.rows.new_tensor(truth))
 
     def loss(self, lesson: Lesson) -> Tensor:
@@ -109,6 +112,10 @@ class ContactDynamics:
         # Least where the expected error is the mean of the true ones.
         doubt = (errors.detach() + _ERROR_FLOOR) / expected + expected.log()
         return (fit + 0.1 * doubt).sum()
+
+
+def _used(tokens: features.Tokens, rows: int, count: int) -> list[np.ndarray]:
+    return [tokens.rows[:rows], *(a[:count] for a in (tokens.tokens, tokens.owners, tokens.others))]
 
 
 def _work_space(states: int, objects: int) -> tuple[features.Scratch, features.Tokens]:

@@ -310,7 +310,7 @@ def describe(
 def tokenise(
     bodies: Bodies, states: States, now: int, scratch: Scratch, out: Tokens
 ) -> tuple[int, int]:
-    """Describe the step that starts at time `now`. Returns the numbers of rows and of tokens."""
+    """Describe the step from time `now`. Returns the numbers of rows and of tokens."""
     rows = tokens = 0
     for n in range(len(states.body_of)):
         contacts, out.squeezes_m[n] = find_step_contacts(bodies, states, n, now, scratch)

@@ -28,12 +28,16 @@ class Inputs(NamedTuple):
 
 
 class _Round(nn.Module):
+    spread: Tensor  # gives each head's number to all of its features, faster than broadcasting does
+
     def __init__(self, body_width: int, token_width: int) -> None:
         super().__init__()
         self.token = nn.Linear(token_width, token_width)
         self.own = nn.Linear(body_width, token_width, bias=False)
         self.other = nn.Linear(body_width, token_width, bias=False)
         self.logits = nn.Linear(token_width, _HEADS)
+        spread = torch.eye(_HEADS).repeat_interleave(token_width // _HEADS, dim=1)
+        self.register_buffer("spread", spread, persistent=False)
         self.mix = nn.Linear(body_width + token_width, body_width)
         self.update = nn.Linear(body_width, body_width)
 
@@ -47,14 +51,15 @@ class _Round(nn.Module):
         heard = self.token(tokens)
         heard += self.own(bodies).index_select(0, owners)
         heard += self.other(bodies).index_select(0, others)
-        heard = silu(heard)
+        heard = silu(heard, inplace=True)
         # A softmax with one more term, of weight 1, by which a body can heed none of its contacts.
         weights = self.logits(heard).clamp(-10, 10).exp()
-        totals = weights.new_ones(len(bodies), _HEADS).index_add_(0, owners, weights)
-        shares = 2 * weights / totals.index_select(0, owners)
-        weighted = (heard.unflatten(1, (_HEADS, -1)) * shares[..., None]).flatten(1)
-        pooled = weighted.new_zeros(len(bodies), heard.shape[1]).index_add_(0, owners, weighted)
-        change = self.update(silu(self.mix(torch.cat([bodies, pooled], dim=1))))
+        weighted = torch.cat([heard * (weights @ self.spread), weights], dim=1)
+        sums = weighted.new_zeros(bodies.shape[0], weighted.shape[1]).index_add_(
+            0, owners, weighted
+        )
+        pooled = sums[:, :-_HEADS] * (2 / (1 + sums[:, -_HEADS:]) @ self.spread)
+        change = self.update(silu(self.mix(torch.cat([bodies, pooled], dim=1)), inplace=True))
         return bodies + change, tokens + heard
 
 
