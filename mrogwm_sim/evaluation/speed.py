@@ -23,6 +23,7 @@ from mrogwm_sim.world import PARKED_M
 
 _DRAWN = 256  # paths at most, since drawing them and MuJoCo are slow
 _SHIFT_M = 0.003
+_REPEATS = 8  # of ours, so that both are timed for about a second or more
 
 
 def bench_rollouts(
@@ -40,12 +41,14 @@ def bench_rollouts(
             peer = MujocoPeer(layout.world(PARKED_M), threads)
             rollout = partial(model.rollout, histories[0])
             shares = np.array_split(tips, threads)
-            first_s, _ = timed(rollout, tips)
+            first_s, _ = timed(lambda *args: list(pool.map(*args)), rollout, shares)
             peer.rollout(histories[:1], tips[:1])
-            ours_s, _ = timed(lambda *args: list(pool.map(*args)), rollout, shares)
+            ours_s, _ = timed(lambda *args: list(pool.map(*args)), rollout, shares * _REPEATS)
             theirs_s, poses = timed(peer.rollout, histories, tips[:drawn])
             moving = displacement(poses[:, :-1], poses[:, 1:])[0].max(axis=2) > 0.001
-            rows.append((ours_s / paths, theirs_s / drawn, tables_s + first_s, moving.mean()))
+            rows.append(
+                (ours_s / paths / _REPEATS, theirs_s / drawn, tables_s + first_s, moving.mean())
+            )
     ours_s, theirs_s, _, moving_share = np.mean(rows, axis=0).tolist()
     return {
         "rollouts_per_s": 1 / ours_s,
