@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-import time
+import timeit
 from pathlib import Path
 from typing import Any
 
@@ -31,12 +31,8 @@ _TESTS = [
 
 
 def median_s(model: WorldModel, history: np.ndarray, tips: np.ndarray, repeats: int = 3) -> float:
-    times_s = []
-    for _ in range(1 + repeats):  # the first warms up
-        started_s = time.perf_counter()
-        model.rollout(history, tips)
-        times_s.append(time.perf_counter() - started_s)
-    return float(np.median(times_s[1:]))
+    times_s = timeit.repeat(lambda: model.rollout(history, tips), number=1, repeat=1 + repeats)
+    return float(np.median(times_s[1:]))  # the first warms up
 
 
 def rollouts(benchmark: Benchmark) -> dict[str, Any]:

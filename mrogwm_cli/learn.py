@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from mrogwm_cli.options import (
     CORES,
@@ -14,6 +14,7 @@ from mrogwm_cli.options import (
     Seed,
     Workers,
     require_positive,
+    those_given,
 )
 from mrogwm_core.errors import require
 
@@ -53,7 +54,7 @@ def collect(
     from mrogwm_sim.objects import mesh_files
     from mrogwm_sim.recipes import recipe
 
-    given = _given(scenes=scenes, layouts=layouts, seed=seed, pool=pool)
+    given = those_given(scenes=scenes, layouts=layouts, seed=seed, pool=pool)
     chosen = replace(recipe(dataset), **given)
     require(chosen.seed > 0, "--seed must be positive: 0 is kept for reported figures.")
     require(pool != "test" or objects, "Test objects never enter a dataset. Choose another --pool.")
@@ -114,7 +115,7 @@ def train(
     initial = None if init is None else load_network(init)
     settings = presets.preset(model_name(initial.size) if initial else model, preset)
     size = settings.size
-    shape = _given(points=points, across_time=across_time, horizon=horizon)
+    shape = those_given(points=points, across_time=across_time, horizon=horizon)
     if isinstance(size, TransformerSize) and not initial:
         size = replace(size if multiscale else size.without_multiscale(), **shape)
     else:
@@ -124,16 +125,12 @@ def train(
         )
     if initial:
         settings, size = settings.for_fine_tuning(), initial.size
-    schedule = _given(steps=steps, batch=batch, chunk=chunk, rate=rate)
+    schedule = those_given(steps=steps, batch=batch, chunk=chunk, rate=rate)
     settings = replace(settings, size=size, seed=seed, **schedule)
     run = Run(out or Path("out", f"{model_name(size)}.safetensors"), settings, device, initial)
     if card := run.train(_shards(data, scene), _shards(validation, scene)):
         print(json.dumps(card, indent=1))
         print(f"Use the weights with --model {run.out}")
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
 
 
 def _shards(folders: tuple[Path, ...], scene: Path | None) -> "list[Shard]":
@@ -230,7 +227,7 @@ def train_proposals(
     use_one_thread()
     course = Course(
         SIZE if fine_scorer else replace(SIZE, fine_layers=0),
-        reinforcement=replace(Course.reinforcement, **_given(steps=reinforcement_steps)),
+        reinforcement=replace(Course.reinforcement, **those_given(steps=reinforcement_steps)),
         how=Reinforcement(noise, intra_anchor, truncation),
         rank_weight=Course.rank_weight * rank_loss,
         seed=seed,

@@ -25,6 +25,7 @@ from mrogwm_cli.options import (
     Seed,
     Task,
     Workers,
+    require_files,
     require_positive,
     simulated_loop,
 )
@@ -74,6 +75,7 @@ def eval_planning(
     from mrogwm_sim.evaluation.pictures import plot_success
     from mrogwm_sim.evaluation.planning import PlanningEvaluation, success_curve, to_csv
 
+    require_files(json, csv)
     require_positive(episodes=episodes, workers=workers)
     given: dict[str, object] = {
         "model": model,
@@ -126,6 +128,7 @@ def eval_prediction(
     from mrogwm_sim.capture import ScanSetup
     from mrogwm_sim.evaluation.prediction import PredictionEvaluation
 
+    require_files(json)
     require_positive(scenes=scenes, workers=workers)
     benchmark = _benchmark(pool, objects, seed, field=conditions == "field")
     setup = ScanSetup(anchor_m, azimuths_deg)
@@ -169,6 +172,7 @@ def eval_scene(
     from mrogwm_core.scene.settings import SceneSettings
     from mrogwm_sim.evaluation.scene import SceneEvaluation
 
+    require_files(json)
     require_positive(scenes=scenes, workers=workers)
     torch.set_num_threads(workers)
     evaluation = SceneEvaluation(
@@ -198,6 +202,7 @@ def eval_tracking(
     """
     from mrogwm_sim.evaluation.tracking import TrackingEvaluation
 
+    require_files(json)
     require_positive(scenes=scenes, workers=workers)
     report = TrackingEvaluation(_benchmark(pool, objects, seed), conditions, model).run(
         scenes, workers
@@ -228,6 +233,7 @@ def bench_rollouts(
     from mrogwm_core.dynamics.weights import load_network
     from mrogwm_sim.evaluation import speed
 
+    require_files(json)
     require_positive(scenes=scenes, paths=paths, workers=workers)
     network = load_network(model, device)
     report = speed.bench_rollouts(_benchmark(pool, objects, seed), network, scenes, paths, workers)
@@ -249,6 +255,7 @@ def bench_scaling(
     from mrogwm_core.dynamics.weights import load_network
     from mrogwm_sim.evaluation import scaling
 
+    require_files(json)
     report = scaling.bench_scaling(_benchmark(pool, objects, seed, 5), load_network(model))
     _show_values("One rollout of 20 steps", report)
     _save(report, json)
@@ -271,10 +278,11 @@ def bench_features(
     from mrogwm_ros.supervisor import require_ros
     from mrogwm_sim.evaluation import features
 
+    require_files(json)
     require_ros()
-    from mrogwm_ros import rates
+    from mrogwm_ros.message_times import bench_messages
 
-    report = features.bench_features(_benchmark(pool, objects, seed), cold) | rates.bench_messages()
+    report = features.bench_features(_benchmark(pool, objects, seed), cold) | bench_messages()
     _show_values("Seconds, on one core", report)
     _save(report, json)
 
@@ -286,6 +294,7 @@ def bench_graph(seed: Seed = 0, model: Model = "contact", json: Json = None) -> 
     """
     from mrogwm_ros.supervisor import require_ros
 
+    require_files(json)
     require_ros()
     from mrogwm_ros import rates
 

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from tyro.conf import arg
 
@@ -49,11 +49,20 @@ def require_positive(**counts: int) -> None:
         require(count > 0, f"--{name} must be positive.")
 
 
+def require_files(*paths: Path | None) -> None:
+    """Before the long work whose results they are to hold."""
+    for path in filter(None, paths):
+        require(not path.is_dir(), f"{path} is a folder. Name a file.")
+
+
+def those_given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
 def simulated_loop(params_file: Path | None, given: dict[str, object]) -> "Loop":
     """With the file's model, planner, workspace and rules. `given` settings override them."""
     from mrogwm_ros.settings import load_settings
     from mrogwm_sim.closed_loop import Loop
 
-    given = {"params_file": params_file and str(params_file), **given}
-    settings = load_settings({name: value for name, value in given.items() if value is not None})
+    settings = load_settings(those_given(params_file=params_file and str(params_file), **given))
     return Loop(settings.model, settings.planner, settings.rules, settings.workspace)

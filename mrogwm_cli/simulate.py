@@ -1,5 +1,6 @@
 """Commands that run the closed loop."""
 
+import socket
 from pathlib import Path
 
 from tyro.conf import Positional
@@ -54,6 +55,7 @@ def view(
     from mrogwm_sim.viewer.sessions import view_file, view_live
 
     require(1024 <= port <= 65000, "--port must be 1024 to 65000.")
+    socket.create_server((host, 0)).close()  # viser would wait for ever at a wrong address
     if file:
         view_file(file, host, port)
     else:
@@ -69,7 +71,7 @@ def ros_up(
     dry_run: bool = False,
     remote_planner: bool = False,
     tracker: bool = False,
-    params_file: ParamsFile = None,
+    params_file: Path | None = None,
     exit_when_done: bool = False,
     model: str = "",
     device: str = "",
@@ -88,6 +90,7 @@ def ros_up(
         dry_run: Plan and show, but never command the arm.
         remote_planner: Start no planner, since another computer runs it.
         tracker: Track the objects from the cameras, with no outside poses.
+        params_file: YAML like config/default.yaml.
         exit_when_done: End with the first goal, with status 0 only if it was reached.
         model: Weights, in place of those that the settings name.
         device: auto, cpu or cuda, in place of the one that the settings name.

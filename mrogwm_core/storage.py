@@ -18,10 +18,13 @@ _HEADER = "header"  # UTF-8 JSON, as a uint8 tensor, so that it survives a trip 
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Readers see the old file or the new one, even if this process is killed."""
+    """Readers see the old file or the new one, even after a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    partial.write_bytes(data)
+    with partial.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file)
     partial.replace(path)
 
 

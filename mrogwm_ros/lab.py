@@ -91,7 +91,10 @@ def tool_from_mesh(file: Path) -> Tool:
     import trimesh  # slow to import
 
     require(file.is_file(), f"there is no tool_mesh at {file}.")
-    mesh = trimesh.load_mesh(file)
+    try:
+        mesh = trimesh.load_mesh(file)
+    except Exception as error:  # trimesh's parsers share no exception type
+        raise InputError(f"{file} cannot be read. Export it as STL, OBJ, PLY or GLB.") from error
     require(len(mesh.faces), f"{file} has no faces.")
     length_m = float(mesh.bounds[1, 2])
     require(length_m < 1, f"{file} is {length_m:g} long. It must be in metres.")

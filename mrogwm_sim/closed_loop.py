@@ -15,6 +15,7 @@ from mrogwm_core.control.workspace import Workspace
 from mrogwm_core.dynamics.weights import load_network
 from mrogwm_core.errors import InputError
 from mrogwm_core.geometry.poses import Pose
+from mrogwm_core.planning.learned.proposals import DiffusionProposals
 from mrogwm_core.planning.observer import Observer
 from mrogwm_core.planning.own_costs import load_cost
 from mrogwm_core.planning.planner import Plan, Planner
@@ -56,11 +57,15 @@ class Loop:
     rules: Rules = Rules()
     workspace: Workspace = Workspace()
     poses: str = "true"  # or tracked, or field: noisy and late
-    budget_s: float | None = None  # in place of the planner's own
+    budget_s: float | None = (
+        None  # in place of the planner's own, for runs that must repeat exactly
+    )
 
     def check(self) -> None:
         """Refuses bad weights and cost terms."""
         load_network(self.model)
+        if self.planner and self.planner.search().proposals == "diffusion":
+            DiffusionProposals(self.planner.proposal_weights)
         for reference in self.planner.costs if self.planner else ():
             load_cost(reference)
 

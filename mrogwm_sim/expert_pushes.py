@@ -52,6 +52,11 @@ class ExpertPushes:
     folder: Path  # keeps what has been worked out, so that a second run resumes
 
     def lessons(self, scenes: int, workers: int) -> list[Lesson]:
+        for file in sorted(self.folder.glob("*.safetensors"))[:1]:  # before any is added
+            require(
+                _LESSONS.read(file)[1]["recipe"] == self._recipe(),
+                f"{file} was made with another seed or other objects. Choose a new folder.",
+            )
         missing = [index for index in range(scenes) if not self._file(index).exists()]
         list(run_jobs(self._write, missing, workers, "Expert plans"))
         return [lesson for index in range(scenes) for lesson in self._read(index)]
@@ -90,10 +95,6 @@ class ExpertPushes:
 
     def _read(self, index: int) -> Iterator[Lesson]:
         arrays, header = _LESSONS.read(file := self._file(index))
-        require(
-            header["recipe"] == self._recipe(),
-            f"{file} was made with another seed or other objects. Choose a new folder.",
-        )
         scene = Scene.from_bytes(arrays["scene"].tobytes(), str(file))
         model, table = _stage(scene, _RULES.validate_python(header["rules"]))
         for i, goal in enumerate(_GOALS.validate_python(header["goals"])):

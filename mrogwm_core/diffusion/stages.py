@@ -93,7 +93,7 @@ def teach_selector(
     problem: Problem,
     candidates: Candidates,
     schedule: Schedule,
-    rank_weight: float = 2.0,
+    rank_weight: float,
 ) -> None:
     def loss(scenes: Scenes) -> Tensor:
         # Half of them at a time, so that a scene's set cannot be learnt by heart.

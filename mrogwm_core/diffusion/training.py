@@ -32,8 +32,10 @@ class Course:
         torch.manual_seed(self.seed)
         proposer = Proposer(self.size)
         generator, selector = proposer.generator, proposer.selector
-        # Files are named by all that they depend on, so ablations share the stages before theirs.
-        recipe = [fingerprint([problem.expert.numpy()]), repr(generator), self.seed]
+        # Files are named by their data and settings, so ablations share the stages before theirs.
+        # A change to the code or to the judge needs a new folder.
+        data = [part.numpy() for p in (problem, held_out) for part in (p.expert, *p.context)]
+        recipe = [fingerprint(data), repr(generator), self.size.anchors, self.seed]
 
         def stage(name: str, settings: list[object], learn: Callable[[], None]) -> None:
             recipe.extend(settings)

@@ -69,5 +69,7 @@ class PlannerSettings:
     def search(self) -> Search:
         given = {f.name: value for f in fields(Search) if (value := vars(self)[f.name]) is not None}
         preset = _PRESETS[self.preset]
+        if self.proposal_weights:
+            given.setdefault("proposals", "diffusion")
         given.setdefault("elites", max(1, min(preset.elites, given.get("rollouts", 100) // 4)))
         return replace(preset, **given)

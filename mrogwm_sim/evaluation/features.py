@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from mrogwm_core.devices import use_one_thread
 from mrogwm_core.dynamics.weights import load_network
+from mrogwm_core.errors import require
 from mrogwm_core.planning.learned.proposals import DiffusionProposals
 from mrogwm_core.planning.observer import Observation
 from mrogwm_core.planning.planner import Planner
@@ -73,13 +74,13 @@ def _from_the_shell(folder: Path, cold: bool) -> Timings:
     def run(words: str, **environment: str) -> tuple[str, float]:
         command = [sys.executable, "-m", "mrogwm_cli", *words.split()]
         call = partial(
-            subprocess.run,
-            check=True,
-            cwd=folder,
-            env=os.environ | environment,
-            capture_output=True,
+            subprocess.run, cwd=folder, env=os.environ | environment, capture_output=True, text=True
         )
-        return f"mrogwm {words}", timed(call, command)[0]
+        spent_s, ended = timed(call, command)
+        require(
+            not ended.returncode, f"`mrogwm {words}` failed: {(ended.stdout + ended.stderr)[-300:]}"
+        )
+        return f"mrogwm {words}", spent_s
 
     yield run("--help")
     yield run("export scene.safetensors -o ply")

@@ -23,7 +23,9 @@ def plot_errors(misses_m: Mapping[str, Sequence[Float[np.ndarray, "cases"]]], fi
     axes = (figure := Figure((5.5, 3.5), layout="constrained")).subplots()
     for name, by_step in misses_m.items():
         times_s = MODEL_STEP_S * np.arange(1, len(by_step) + 1)
-        low, middle, high = np.transpose([100 * np.quantile(m, [0.25, 0.5, 0.75]) for m in by_step])
+        low, middle, high = np.transpose(
+            [100 * np.quantile(m if len(m) else np.nan, [0.25, 0.5, 0.75]) for m in by_step]
+        )
         (line,) = axes.plot(times_s, middle, label=name)
         axes.fill_between(times_s, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
     axes.set(xlabel="Horizon [s]", ylabel="Position error [cm]: median, quartiles", ylim=(0, None))

@@ -19,13 +19,13 @@ from mrogwm_core.dynamics.contact.network import ContactNetwork, Inputs
 from mrogwm_core.resources import cache_dir
 from mrogwm_core.storage import fingerprint, write_atomically
 
+_SOURCE = np.array(Path(inspect.getfile(ContactNetwork)).read_bytes())
 Forward = Callable[[Sequence[np.ndarray]], Float[np.ndarray, "rows 8"]]  # takes Inputs' fields
 
 
 def frozen(network: ContactNetwork) -> Forward:
     """With the weights as they are now. New ones take some seconds to export, once."""
-    source = np.array(inspect.getsource(inspect.getmodule(ContactNetwork) or ContactNetwork))
-    key = fingerprint([source, *(weights.numpy(force=True) for weights in network.parameters())])
+    key = fingerprint([_SOURCE, *(weights.numpy(force=True) for weights in network.parameters())])
     if not (file := cache_dir("onnx") / f"{key}.onnx").exists():
         write_atomically(file, _exported(network))
     session = _session(file)
