@@ -195,7 +195,7 @@ def train_proposals(
         out: The weights.
         work: Keeps the expert's plans and each stage, so that a second run resumes or shares them.
         scenes: Each gives 32 lessons. A fifth as many, of validation objects, are for measuring.
-        reinforcement_steps: In place of 4,000.
+        reinforcement_steps: In place of 450.
         noise: Of exploration. This and the next four are the paper's ablations.
         intra_anchor: Without, all anchors' paths are ranked against each other.
         truncation: Without, advantages can be negative, and a collision is only a reward of 0.

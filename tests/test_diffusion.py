@@ -93,13 +93,12 @@ def test_diversity_of_two_paths():
     assert diversity(paths).item() == pytest.approx((1 + 2 / 4) / 2)
 
 
-def test_a_stochastic_step_has_the_mean_of_the_forward_process_s_posterior():
-    noisy, clean = torch.tensor(0.7, dtype=float), torch.tensor(0.2, dtype=float)
-    now, before = SIGNALS[8], SIGNALS[6]
-    beta = 1 - now / before
-    posterior = (before**0.5 * beta * clean + (1 - beta) ** 0.5 * (1 - before) * noisy) / (1 - now)
-    assert ddim_mean(noisy, clean, 8, 6, eta=1.0).item() == pytest.approx(posterior.item())
-    assert ddim_mean(noisy, clean, 4, 0, eta=0.0) == clean
+def test_a_step_keeps_the_noise_that_the_forward_process_would_have_added():
+    clean, noise = torch.tensor(0.2, dtype=float), 1.3
+    eighth, fourth = (SIGNALS[t] ** 0.5 * clean + (1 - SIGNALS[t]) ** 0.5 * noise for t in (8, 4))
+    assert SIGNALS[8] == pytest.approx(0.9991, abs=1e-4)
+    assert ddim_mean(eighth, clean, 8, 4).item() == pytest.approx(fourth.item())
+    assert ddim_mean(fourth, clean, 4, 0) == clean
 
 
 def test_multiplicative_noise_stretches_a_whole_path_alike():

@@ -42,11 +42,11 @@ def perturbed(
     return paths + ways * deviation * torch.randn_like(paths[..., :1, :])
 
 
-def ddim_mean(noisy: Paths, clean: Paths, step: int, next_step: int, eta: float) -> Paths:
+def ddim_mean(noisy: Paths, clean: Paths, step: int, next_step: int) -> Paths:
+    """With η = 0, in training too, so that what is learnt there is what inference does."""
     signal, next_signal = SIGNALS[step], SIGNALS[next_step]
-    variance = eta**2 * (1 - next_signal) / (1 - signal) * (1 - signal / next_signal)
     noise = (noisy - math.sqrt(signal) * clean) / math.sqrt(1 - signal)
-    return math.sqrt(next_signal) * clean + math.sqrt(max(1 - next_signal - variance, 0)) * noise
+    return math.sqrt(next_signal) * clean + math.sqrt(1 - next_signal) * noise
 
 
 def denoise(
@@ -67,7 +67,7 @@ def denoise(
     estimates, log_densities = [], []
     for step, next_step in pairwise(_STEPS):
         estimates.append(generator(paths.clamp(-1, 1), step, intents, context))
-        mean = ddim_mean(paths, estimates[-1], step, next_step, eta=float(exploration > 0))
+        mean = ddim_mean(paths, estimates[-1], step, next_step)
         paths = perturbed(mean.detach(), context, exploration, noise)
         log_densities.append(-((paths - mean) / _DENSITY).square().sum((-1, -2)) / 2)
     return Chain(paths.clamp(-1, 1), torch.stack(estimates), torch.stack(log_densities))

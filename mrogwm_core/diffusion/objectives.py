@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from mrogwm_core.diffusion.networks import Scoring
-from mrogwm_core.diffusion.problem import Verdicts
+from mrogwm_core.diffusion.problem import Paths, Verdicts
 
 _DISCOUNT, _MARGIN = 0.8, 0.05
 
@@ -18,10 +18,9 @@ def nearest_anchors(
 
 
 def imitation_loss(
-    estimates: Float[Tensor, "steps scenes paths waypoints axes"],
-    expert: Float[Tensor, "scenes waypoints axes"],
+    estimates: Float[Tensor, "steps scenes paths waypoints axes"], models: Paths
 ) -> Tensor:
-    return (estimates - expert[:, None]).abs().sum((-1, -2)).mean()
+    return (estimates - models).abs().sum((-1, -2)).mean()
 
 
 def advantages(verdicts: Verdicts, group: int, truncate: bool) -> Float[Tensor, "scenes paths"]:

@@ -1,6 +1,7 @@
 """Training: imitation, reinforcement, and then the selector. All draw on PyTorch's seed."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from mrogwm_core.diffusion.chain import Noise, denoise, every_intent, perturbed
 from mrogwm_core.diffusion.networks import Generator, Selector
 from mrogwm_core.diffusion.problem import Paths, Problem, Scenes, Verdicts
 
-_GROUP, _IMITATION_WEIGHT = 4, 0.1
+_GROUP = 4
 _STRANGERS = 8  # other scenes' expert paths among each scene's candidates
 
 
@@ -32,7 +33,8 @@ class Reinforcement:
     noise: Noise = "multiplicative"
     intra_anchor: bool = True
     truncate: bool = True
-    exploration: float = 0.2
+    exploration: float = 0.3
+    imitation_weight: float = 0.01
 
 
 class Candidates(NamedTuple):
@@ -49,7 +51,7 @@ def imitate(generator: Generator, problem: Problem, schedule: Schedule) -> None:
 
     def loss(scenes: Scenes) -> Tensor:
         chain = denoise(generator, problem.context.take(scenes), nearest[scenes, None])
-        return objectives.imitation_loss(chain.estimates, problem.expert[scenes])
+        return objectives.imitation_loss(chain.estimates, problem.expert[scenes, None])
 
     _descend(generator, loss, len(problem), schedule, "Imitating")
 
@@ -57,7 +59,14 @@ def imitate(generator: Generator, problem: Problem, schedule: Schedule) -> None:
 def reinforce(
     generator: Generator, problem: Problem, schedule: Schedule, how: Reinforcement = Reinforcement()
 ) -> None:
-    nearest = objectives.nearest_anchors(generator.anchors, problem.expert)
+    """The imitation term holds the nearest anchor to the expert, and the others to their start.
+
+    Left free, they drift off in whatever way the reward does not feel.
+    """
+    nearest, imitated = (
+        objectives.nearest_anchors(generator.anchors, problem.expert),
+        deepcopy(generator),
+    )
     intents = every_intent(generator, schedule.batch, _GROUP)
     group = _GROUP if how.intra_anchor else intents.shape[1]
 
@@ -66,9 +75,11 @@ def reinforce(
             generator, problem.context.take(scenes), intents, how.exploration, how.noise
         )
         gains = objectives.advantages(problem.judge(scenes, chain.paths), group, how.truncate)
-        taught = chain.estimates[:, intents == nearest[scenes, None]].unflatten(1, (-1, _GROUP))
-        imitation = objectives.imitation_loss(taught, problem.expert[scenes])
-        return objectives.policy_loss(chain.log_densities, gains) + _IMITATION_WEIGHT * imitation
+        with torch.no_grad():
+            models = denoise(imitated, problem.context.take(scenes), intents[:, ::_GROUP]).paths
+        models[torch.arange(len(scenes)), nearest[scenes]] = problem.expert[scenes]
+        imitation = objectives.imitation_loss(chain.estimates, models.repeat_interleave(_GROUP, 1))
+        return objectives.policy_loss(chain.log_densities, gains) + how.imitation_weight * imitation
 
     _descend(generator, loss, len(problem), schedule, "Reinforcing")
 

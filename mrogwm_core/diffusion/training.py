@@ -21,7 +21,7 @@ from mrogwm_core.storage import fingerprint
 class Course:
     size: Size
     imitation: Schedule = Schedule(3000, 128, 3e-3)
-    reinforcement: Schedule = Schedule(4000, 8, 7e-4)
+    reinforcement: Schedule = Schedule(450, 24, 7e-4)
     selection: Schedule = Schedule(1500, 16, 2e-3)
     how: Reinforcement = Reinforcement()
     rank_weight: float = 2.0
