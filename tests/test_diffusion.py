@@ -45,7 +45,8 @@ def test_reinforcement_keeps_both_ways_round_and_removes_collisions():
     generator = Generator(SIZE)
     stages.imitate(generator, taught, Schedule(150, 32, 5e-3))
     imitated = copy.deepcopy(generator)
-    stages.reinforce(generator, taught, Schedule(400, 32, 5e-3))
+    how = stages.Reinforcement(exploration=0.15, imitation_weight=0.03)
+    stages.reinforce(generator, taught, Schedule(400, 32, 5e-3), how)
     before, after = measure(imitated, held_out), measure(generator, held_out)
     assert before["collision_rate"] > 0.15
     assert after["collision_rate"] < 0.03
