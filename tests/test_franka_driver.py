@@ -23,7 +23,7 @@ DRIVER = [sys.executable, "-m", "mrogwm_ros", "franka_driver", "--ros-args", "-r
 
 @pytest.fixture
 def robot():
-    command = [sys.executable, "-u", "-m", "franky_sim.run_server"]
+    command = [sys.executable, "-u", "-m", "franky_sim.run_server", "--simulator", "mujoco"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         # It takes a loopback address that is free, and says which.
         server.address = next(

@@ -59,5 +59,7 @@ class TrajectoryFollower:
         return self._spline(now_s), self._spline(now_s, 1)
 
     def torques(self, data: mujoco.MjData) -> np.ndarray:
-        q_rad, _ = self.desired(data.time)
-        return _JOINT_STIFFNESS * (q_rad - data.qpos[:7]) - _JOINT_DAMPING * data.qvel[:7]
+        q_rad, speeds = self.desired(data.time)
+        return _JOINT_STIFFNESS * (q_rad - data.qpos[:7]) + _JOINT_DAMPING * (
+            speeds - data.qvel[:7]
+        )
