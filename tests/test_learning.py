@@ -31,15 +31,15 @@ TORCHRUN += ["--standalone", "--local-addr", "localhost"]
 KILLED = """
 import os, pathlib, sys
 from mrogwm_cli.main import main
-write, files = pathlib.Path.write_bytes, []
-def write_and_die(path, data):
-    if path.is_relative_to(sys.argv[-1].removesuffix("/cut.safetensors")):
-        files.append(path)
+sync, files = os.fsync, []
+def sync_or_die(file):
+    if pathlib.Path(file.name).is_relative_to(sys.argv[-1].removesuffix("/cut.safetensors")):
+        files.append(file)
     if len(files) == int(sys.argv[1]):
-        write(path, data[: len(data) // 2])
+        file.truncate(file.tell() // 2)
         os.kill(os.getpid(), 9)
-    return write(path, data)
-pathlib.Path.write_bytes = write_and_die
+    sync(file)
+os.fsync = sync_or_die
 main(sys.argv[2:])
 """
 
