@@ -224,6 +224,8 @@ def test_two_fixed_cameras_and_the_tracker_suffice_and_the_push_refines_the_scen
     probe.call("rescan")
     probe.wait(lambda: len(probe.heard["scene/model"]) == 3, 60)
     probe.wait_for_status("idle", 60)
+    third = Scene.from_bytes(bytes(probe.heard["scene/model"][2].data), "").objects["object_1"]
+    np.testing.assert_array_equal(third.T_base_object[:3, :3], np.eye(3))  # a frame of its own
 
 
 def test_ctrl_c_while_starting_leaves_nothing(start):

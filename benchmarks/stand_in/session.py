@@ -156,6 +156,7 @@ class Session:
             "time_s": time_s,
             "final_distance": distance_m,
             "longest_gap_s": float(gaps_s.max(initial=0)),
+            "origin_offset": float(np.linalg.norm(point)),
             "status": status,
         }
 

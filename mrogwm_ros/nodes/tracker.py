@@ -22,6 +22,7 @@ class TrackerNode(WatchingNode):
         super().__init__("tracker")
         self._scene: Scene | None = None  # until the tracker has been made for it
         self._tracker: Tracker | None = None
+        self._frames: list[bytes] = []
         self._tool, self._time_s = PoseTrack(), 0.0
         self._publishers_by_name: dict[str, Publisher] = {}
         self.listen_to_scene(self._on_scene)
@@ -30,7 +31,10 @@ class TrackerNode(WatchingNode):
         self.report(State.WAITING, "the tracker has no scene yet")
 
     def _on_scene(self, scene: Scene) -> None:
-        self._scene = scene
+        self._scene, known = scene, self._frames
+        self._frames = [model.T_base_object.tobytes() for model in scene.objects.values()]
+        if self._frames != known:  # until then, the last poses are in the old scan's frames
+            self.report(State.WAITING, "the tracker is taking up a new scan")
 
     def _tick(self) -> None:
         self.poll()
