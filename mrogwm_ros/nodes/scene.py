@@ -125,7 +125,7 @@ class SceneNode(WatchingNode):
             self.sense_object(name, self._poses.objects[name].add)
         view = self._poses.attach(time_s, view, labels)
         if self.settings.tracker and self._scene is None:
-            # Its poses are of the last scan's objects, and could put an origin far outside a new one.
+            # Its poses are the last scan's, and could put an origin far outside a new object.
             view = replace(view, T_base_objects={})
         for name, label in labels.items():
             topic = self.resolve_topic_name(topics.OBJECT_POSE.format(name))
