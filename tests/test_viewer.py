@@ -58,6 +58,7 @@ def wait_for_colour(page, file, is_it):
     """Returns the columns and rows of the pixels that have it."""
     for _ in range(60):
         pixels = np.array(Image.open(io.BytesIO(page.screenshot(path=file))), int)[:, :560, :3]
+        pixels[:, :100] = 255  # the page's own signs are there
         if (found := is_it(*pixels.transpose(2, 0, 1))).sum() > 30:
             return np.argwhere(found)[:, ::-1]
         page.wait_for_timeout(500)
