@@ -52,7 +52,7 @@ class ExpertPushes:
     folder: Path  # keeps what has been worked out, so that a second run resumes
 
     def lessons(self, scenes: int, workers: int) -> list[Lesson]:
-        for file in sorted(self.folder.glob("*.safetensors"))[:1]:  # before any is added
+        for file in sorted(self.folder.glob("[0-9]*.safetensors")):  # before any is added
             require(
                 _LESSONS.read(file)[1]["recipe"] == self._recipe(),
                 f"{file} was made with another seed or other objects. Choose a new folder.",

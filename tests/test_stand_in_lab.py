@@ -45,7 +45,8 @@ def test_a_push_succeeds_with_either_form_of_command(lab, settings, command):
 
 
 def test_each_fault_ends_in_a_hold_that_outlasts_it(lab, settings):
-    lab.start_graph(settings())
+    # Any later, and a frozen arm would first count as one that does not follow.
+    lab.start_graph(settings(("arm_timeout_s: 0.5", "arm_timeout_s: 0.2")))
     for i, fault in enumerate([*FAULTS.values(), LAST_FAULTS["SIGTERM"]]):
         _, status = try_fault(lab, fault, np.array([0.5 + 0.001 * i, (-1) ** i * 0.2]))
         assert fault.reason in status

@@ -58,7 +58,7 @@ def _rival(session: Session) -> Callable[[], object]:
 
 
 FAULTS = {
-    "stale arm": Fault(_in_the_lab("freeze"), "the arm", 0.14),
+    "stale arm": Fault(_in_the_lab("freeze"), "the arm's", 0.14),
     "lost object": Fault(_in_the_lab("lose"), "first is lost", 1.0),
     "late plan": Fault(_stall_planner, "the plan expired", 1.0),
     "excess force": Fault(_in_the_lab("crash"), "the force on the arm"),
