@@ -57,9 +57,7 @@ class Loop:
     rules: Rules = Rules()
     workspace: Workspace = Workspace()
     poses: str = "true"  # or tracked, or field: noisy and late
-    budget_s: float | None = (
-        None  # in place of the planner's own, for runs that must repeat exactly
-    )
+    budget_s: float | None = None  # in place of the planner's own, so that runs repeat exactly
 
     def check(self) -> None:
         """Refuses bad weights and cost terms."""

@@ -63,20 +63,17 @@ def reinforce(
 
     Left free, they drift off in whatever way the reward does not feel.
     """
-    nearest, imitated = (
-        objectives.nearest_anchors(generator.anchors, problem.expert),
-        deepcopy(generator),
-    )
+    nearest = objectives.nearest_anchors(generator.anchors, problem.expert)
+    imitated = deepcopy(generator)
     intents = every_intent(generator, schedule.batch, _GROUP)
     group = _GROUP if how.intra_anchor else intents.shape[1]
 
     def loss(scenes: Scenes) -> Tensor:
-        chain = denoise(
-            generator, problem.context.take(scenes), intents, how.exploration, how.noise
-        )
+        context = problem.context.take(scenes)
+        chain = denoise(generator, context, intents, how.exploration, how.noise)
         gains = objectives.advantages(problem.judge(scenes, chain.paths), group, how.truncate)
         with torch.no_grad():
-            models = denoise(imitated, problem.context.take(scenes), intents[:, ::_GROUP]).paths
+            models = denoise(imitated, context, intents[:, ::_GROUP]).paths
         models[torch.arange(len(scenes)), nearest[scenes]] = problem.expert[scenes]
         imitation = objectives.imitation_loss(chain.estimates, models.repeat_interleave(_GROUP, 1))
         return objectives.policy_loss(chain.log_densities, gains) + how.imitation_weight * imitation

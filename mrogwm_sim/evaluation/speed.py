@@ -32,6 +32,10 @@ def bench_rollouts(
     rows, drawn = [], min(paths, _DRAWN)
     use_one_thread()
     with ThreadPoolExecutor(threads, initializer=use_one_thread) as pool:
+
+        def in_threads(work: Callable[[TipPaths], object], shares: list[TipPaths]) -> None:
+            list(pool.map(work, shares))
+
         for index in trange(scenes, desc="Scenes"):
             layout, rng = benchmark.layout(index), benchmark.trajectory_rng(index)
             tips = random_paths(layout, paths, rng)
@@ -41,9 +45,9 @@ def bench_rollouts(
             peer = MujocoPeer(layout.world(PARKED_M), threads)
             rollout = partial(model.rollout, histories[0])
             shares = np.array_split(tips, threads)
-            first_s, _ = timed(lambda *args: list(pool.map(*args)), rollout, shares)
+            first_s, _ = timed(in_threads, rollout, shares)
             peer.rollout(histories[:1], tips[:1])
-            ours_s, _ = timed(lambda *args: list(pool.map(*args)), rollout, shares * _REPEATS)
+            ours_s, _ = timed(in_threads, rollout, shares * _REPEATS)
             theirs_s, poses = timed(peer.rollout, histories, tips[:drawn])
             moving = displacement(poses[:, :-1], poses[:, 1:])[0].max(axis=2) > 0.001
             rows.append(
