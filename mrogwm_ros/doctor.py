@@ -15,6 +15,7 @@ from rclpy.signals import SignalHandlerOptions
 from mrogwm_core.control.admission import require_start
 from mrogwm_core.errors import InputError
 from mrogwm_core.geometry.poses import Pose
+from mrogwm_core.geometry.tracks import between
 from mrogwm_core.scene.calibration import disagreements
 from mrogwm_core.scene.table import find_table
 from mrogwm_core.scene.views import View
@@ -37,6 +38,7 @@ def examine(params_file: Path | None, namespace: str, tracker: bool, seconds: fl
     rclpy.init(context=(context := rclpy.Context()), signal_handler_options=SignalHandlerOptions.NO)
     try:
         doctor = _Doctor(namespace=namespace, parameter_overrides=overrides, context=context)
+        between(np.eye(4), np.eye(4), 0.5)  # compiles, which would deafen the first examination
         executor, until_s = SingleThreadedExecutor(context=context), time.monotonic() + seconds
         executor.add_node(doctor)
         while time.monotonic() < until_s:

@@ -10,6 +10,7 @@ from mrogwm_core.geometry.camera import Pinhole
 from mrogwm_core.geometry.poses import make_pose, transform, yaw_pose
 from mrogwm_core.geometry.tool import Tool
 from mrogwm_core.scene.anchors import adapt, seed_anchors
+from mrogwm_core.scene.calibration import disagreements
 from mrogwm_core.scene.clouds import Cloud, Sighting, vote
 from mrogwm_core.scene.decoders import ShapeDecoders
 from mrogwm_core.scene.model import Scene
@@ -45,6 +46,16 @@ def views():
 @pytest.fixture(scope="module")
 def scene(views):
     return fit(views)
+
+
+@pytest.mark.parametrize("yaw_rad", np.linspace(0, np.pi, 4, endpoint=False))
+def test_a_camera_that_is_off_to_the_side_of_a_rod_is_found_however_the_rod_lies(yaw_rad):
+    rod, pose = box_shape("rod", (0.12, 0.01, 0.02)), on_table(yaw_rad, 0.6, 0.0)
+    views = capture([rod], pose[None])
+    assert not any(disagreements(view, {"rod": 1}) for view in views)
+    top = max(views, key=lambda view: view.T_base_camera[2, 3])
+    error = yaw_pose(0.0, 0.08 * pose[:3, 1])
+    assert disagreements(replace(top, T_base_camera=error @ top.T_base_camera), {"rod": 1})
 
 
 def test_gaussians_lie_on_each_box_in_its_own_frame_and_face_outward(scene):

@@ -17,7 +17,8 @@ EPISODE = 1002  # one object
 
 @pytest.fixture
 def lab(tmp_path):
-    with open_lab(mesh_files("validation"), log := tmp_path / "log.txt", EPISODE) as session:
+    log = tmp_path / "log.txt"
+    with open_lab(mesh_files("validation"), log, EPISODE, may_slow=True) as session:
         yield session
     print(log.read_text())
     assert "Traceback" not in log.read_text()

@@ -26,15 +26,16 @@ OBJECTS = ("first", "second", "third")
 _STATE = "/franka_robot_state_broadcaster"
 _WORLD, _WORLD_M = Rotation.from_euler("z", np.pi / 2), np.array([0.5, 0.2, 0.0])
 _LATE_S, _NOISE_M, _NOISE_RAD = 0.1, 0.002, np.radians(1)
+_BEHIND_S = 0.02
 _SHOVES_N = {"shove": 18.0, "crash": 30.0}
 
 
 class Lab(Node):
     """/lab/do takes an episode's number, or a fault: freeze, lose, skew, shove, crash or mend."""
 
-    def __init__(self, meshes: list[Path], mocap: bool) -> None:
+    def __init__(self, meshes: list[Path], mocap: bool, may_slow: bool) -> None:
         super().__init__("franka")
-        self._meshes, self._rng = meshes, np.random.default_rng(0)
+        self._meshes, self._rng, self._may_slow = meshes, np.random.default_rng(0), may_slow
         self._pose = self.create_publisher(PoseStamped, f"{_STATE}/current_pose", best_effort)
         self._wrench = self.create_publisher(
             WrenchStamped, f"{_STATE}/external_wrench_in_base_frame", best_effort
@@ -83,6 +84,8 @@ class Lab(Node):
         data = self._data
         if (early_s := self.started_s + data.time - time.time()) > 0:
             time.sleep(early_s)
+        elif self._may_slow:
+            self.started_s += max(-early_s - _BEHIND_S, 0.0)
         follower = self._follower
         data.qfrc_applied[:7] = follower.torques(data) if follower else self._impedance.torques()
         mujoco.mj_step(self._model, data)
@@ -132,9 +135,10 @@ def _fill(message: PoseStamped, position: np.ndarray, wxyz: np.ndarray) -> None:
     (p.x, p.y, p.z), (q.w, q.x, q.y, q.z) = position.tolist(), wxyz.tolist()
 
 
-def main(meshes: list[Path], first: int, mocap: bool) -> None:
+def main(meshes: list[Path], first: int, mocap: bool, may_slow: bool) -> None:
+    """With `may_slow`, a busy computer slows the physics instead of ageing the stamps."""
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    lab, executor = Lab(meshes, mocap), SingleThreadedExecutor()
+    lab, executor = Lab(meshes, mocap, may_slow), SingleThreadedExecutor()
     executor.add_node(lab)
     lab.do(str(first))
     while True:

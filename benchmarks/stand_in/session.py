@@ -173,14 +173,22 @@ def _end(process: psutil.Popen) -> None:
 
 @contextmanager
 def open_lab(
-    meshes: list[Path], log: Path, first: int, tracked: bool = False, full_load: bool = False
+    meshes: list[Path],
+    log: Path,
+    first: int,
+    tracked: bool = False,
+    full_load: bool = False,
+    may_slow: bool = False,
 ) -> Iterator[Session]:
     """On this computer alone, and in a domain of its own, since its topics are a real arm's."""
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"], os.environ["ROS_STATIC_PEERS"] = "LOCALHOST", ""
     os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 80)
     with ExitStack() as stack:
         session = Session(stack, log)
-        session.start("stand_in.arm", "--meshes", *meshes, "--first", first, "--mocap", not tracked)
+        session.start(
+            *("stand_in.arm", "--meshes", *meshes, "--first", first),
+            *("--mocap", not tracked, "--may-slow", may_slow),
+        )
         session.start(
             *("stand_in.cameras", "--meshes", *meshes),
             *("--render-every", 3 if tracked else 10, "--full-load", full_load),
