@@ -72,6 +72,21 @@ class Rig:
         return self.controller.status(self.now_s)
 
 
+def test_a_soft_arm_under_a_heavy_load_is_led_more_slowly_and_not_stopped():
+    """It trails its target of 0.1 s ago by 21 mm, so by 26 mm at full speed."""
+    rig = Rig((0.4, 0.2, 0.05)).start().run(0.1)
+    rig.arm_obeys = False
+    for tick in range(100):
+        if tick % 10 == 0:
+            rig.send((0.7, 0.2, 0.05))
+        rig.run(0.05)
+        rig.T_base_tool = make_pose(
+            R_BASE_TOOL_DOWN, np.array([max(0.4, rig.sent[-3][0] - 0.021), 0.2, 0.05])
+        )
+    assert rig.status.state == State.PUSHING
+    assert 0.45 < rig.T_base_tool[0, 3] < 0.55
+
+
 def test_nothing_is_sent_without_a_goal():
     rig = Rig().run(2, toward=(0.6, 0, 0.05))
     assert (rig.sent, rig.status.state) == ([], State.IDLE)
@@ -101,7 +116,7 @@ def test_no_plan_gets_a_target_out_of_the_workspace_or_over_the_speed(points, ta
     [
         (lambda rig: setattr(rig, "arm_speaks", False), 0.2, "arm's pose"),
         (lambda rig: setattr(rig, "cup_speaks", False), 1.05, "cup is lost"),
-        (lambda rig: setattr(rig, "arm_obeys", False), 0.6, "does not follow"),
+        (lambda rig: setattr(rig, "arm_obeys", False), 0.8, "does not follow"),
         (lambda rig: rig.controller.report("x", Status(State.WAITING, "a rival")), 0.05, "a rival"),
         (lambda rig: rig.controller.halt(State.STOPPED, "stop"), 0.05, "stop"),
         (lambda rig: rig.controller.observe_scene(replace(SCENE, table_z_m=0.01)), 0.05, "rebuilt"),

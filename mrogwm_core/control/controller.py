@@ -8,7 +8,7 @@ import numpy as np
 
 from mrogwm_core.control.admission import admit, require_known, require_start
 from mrogwm_core.control.goals import Goal, Place, Wish
-from mrogwm_core.control.paths import TimedPath, Timetable, eased, follow
+from mrogwm_core.control.paths import TimedPath, Timetable, eased, follow, slowed
 from mrogwm_core.control.rules import Rules
 from mrogwm_core.control.settings import ControlSettings
 from mrogwm_core.control.workspace import Workspace
@@ -79,6 +79,7 @@ class Controller:
     ) -> None:
         self._settings, self._workspace, self._rules = settings, workspace, rules
         self._dry_run, self._ticked_s = dry_run, -np.inf
+        self._most_lag_m = settings.max_tracking_error_m - 0.005  # the next step must not pass it
         self._arm: tuple[float, Pose] | None = None
         self._force: tuple[float, float] | None = None
         self._objects: dict[str, tuple[float, Pose]] = {}
@@ -222,6 +223,7 @@ class Controller:
         if motion.path:
             require(now_s < motion.path.expiry_s, "the plan expired, and the planner sent no other")
             wanted_m = follow(before, motion.path, now_s, motion.workspace) - before
+            wanted_m = slowed(wanted_m, before - T_base_tool[:3, 3], self._most_lag_m)
             change_m = self._settings.max_acceleration_m_s2 * CONTROL_PERIOD_S**2
             motion.step_m = eased(wanted_m * (not self._dry_run), motion.step_m, change_m)
             after = before + motion.step_m
@@ -283,7 +285,7 @@ class Controller:
 
     def _require_no_strain(self, motion: _Motion, T_base_target: Pose, T_base_tool: Pose) -> None:
         error_m = np.linalg.norm(T_base_target[:3, 3] - T_base_tool[:3, 3])
-        if error_m > self._settings.max_tracking_error_m - 0.005:  # the next step must not pass it
+        if error_m > self._most_lag_m:
             strain = f"the arm does not follow: it is {error_m:.3f} m from its target"
         elif self._force and self._force[1] > self._settings.max_force_n:
             strain = f"the force on the arm is {self._force[1]:.0f} N, over control.max_force_n"

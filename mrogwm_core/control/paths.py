@@ -13,6 +13,7 @@ from mrogwm_core.timing import CONTROL_PERIOD_S, PLAN_LIFE_S, TOOL_SPEED_M_S
 
 MAX_PATH_POINTS = 1000
 _IN_FLIGHT = 16  # plans: well over those that are made at 20 Hz while one is on its way
+_SLOWING_M, _CRAWL = 0.008, 0.25  # it never stands, so a blocked arm still comes to a hold
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,15 @@ def follow(p_base_target: Point, path: TimedPath, now_s: float, workspace: Works
     way = workspace.clip(path.at(now_s + CONTROL_PERIOD_S)) - p_base_target
     stride_m = TOOL_SPEED_M_S * CONTROL_PERIOD_S
     return p_base_target + way * (stride_m / np.maximum(np.linalg.norm(way), stride_m))
+
+
+def slowed(step_m: Point, lag_m: Point, most_lag_m: float) -> Point:
+    """Shorter, if it leads away from an arm that is nearly as far behind as it may be.
+
+    Damping and smoothing add a lag that grows with speed to that of the load, which does not.
+    """
+    spare_m = most_lag_m - np.linalg.norm(lag_m)
+    return step_m * np.clip(spare_m / _SLOWING_M, _CRAWL, 1) if step_m @ lag_m > 0 else step_m
 
 
 def eased(step: np.ndarray, last_step: np.ndarray, most_change: float) -> np.ndarray:
