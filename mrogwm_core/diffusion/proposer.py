@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 from torch import nn
 
 from mrogwm_core.diffusion.chain import denoise, every_intent
 from mrogwm_core.diffusion.networks import Generator, Selector, Size
 from mrogwm_core.diffusion.problem import Context, Paths
-from mrogwm_core.errors import InputError, require
+from mrogwm_core.parameters import parameters_of, rebuilding, restore
 from mrogwm_core.storage import Format
 
 _PROPOSALS = Format("mrogwm proposals", 1)
@@ -33,18 +33,13 @@ class Proposer(nn.Module):
         return paths.take_along_dim(self.selector.rank(paths, context)[..., None, None], dim=1)
 
     def save(self, path: Path) -> None:
-        arrays = {name: tensor.numpy() for name, tensor in self.state_dict().items()}
-        _PROPOSALS.write(path, arrays, size=asdict(self.size), card=self.card)
+        _PROPOSALS.write(path, parameters_of(self), size=asdict(self.size), card=self.card)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         arrays, header = _PROPOSALS.read(path)
-        try:
+        with rebuilding(path):
             proposer = cls(TypeAdapter(Size).validate_python(header["size"]))
-            proposer.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+            restore(proposer, arrays, path)
             proposer.card = header["card"]
-        except (RuntimeError, KeyError, ValidationError) as error:
-            raise InputError(f"{path} does not fit this release's proposals: {error!r}") from error
-        finite = all(tensor.isfinite().all() for tensor in proposer.state_dict().values())
-        require(finite, f"{path} holds NaN weights.")
         return proposer

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from mrogwm_core.errors import require
+from mrogwm_core.parameters import parameters_of
 from mrogwm_core.storage import Format, prefixed, under
 
 _CHECKPOINT = Format("mrogwm checkpoint", 1)
@@ -38,7 +39,7 @@ class Checkpoint:
             optimiser.load_state_dict(saved)
 
     def save(self, network: nn.Module, optimiser: torch.optim.Optimizer) -> None:
-        arrays = prefixed("network", _numpy(network.state_dict()))
+        arrays = prefixed("network", parameters_of(network))
         for i, state in optimiser.state_dict()["state"].items():
             arrays.update(prefixed(f"optimiser/{i}", _numpy(state)))
         _CHECKPOINT.write(

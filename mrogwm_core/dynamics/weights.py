@@ -4,8 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import torch
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from mrogwm_core.devices import torch_device
 from mrogwm_core.dynamics.contact.dynamics import ContactDynamics
@@ -14,7 +13,8 @@ from mrogwm_core.dynamics.states import Dynamics, Parts
 from mrogwm_core.dynamics.transformer.dynamics import TransformerDynamics
 from mrogwm_core.dynamics.transformer.network import Transformer
 from mrogwm_core.dynamics.transformer.size import TransformerSize
-from mrogwm_core.errors import InputError, require
+from mrogwm_core.errors import require
+from mrogwm_core.parameters import parameters_of, rebuilding, restore
 from mrogwm_core.resources import shipped
 from mrogwm_core.storage import Format
 from mrogwm_core.timing import MODEL_STEP_S
@@ -42,8 +42,7 @@ def bind(network: Network, parts: Parts, learning: bool = True) -> Dynamics:
 
 
 def save_network(path: Path, network: Network, card: dict[str, Any]) -> None:
-    arrays = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
-    size = network.size
+    arrays, size = parameters_of(network), network.size
     _WEIGHTS.write(
         path, arrays, model=model_name(size), size=asdict(size), dt_s=MODEL_STEP_S, card=card
     )
@@ -63,13 +62,9 @@ def load_network(name_or_path: Path | str, device: str = "cpu") -> Network:
         header["dt_s"] == MODEL_STEP_S,
         f"{path} was trained on {header['dt_s']} s steps, but the planner uses {MODEL_STEP_S} s.",
     )
-    try:
+    with rebuilding(path):
         network = make_network(TypeAdapter(_SIZES[header["model"]]).validate_python(header["size"]))
-        network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+        restore(network, arrays, path)
         if isinstance(network, Transformer) and network.size.points == "anchors":
             network.decoders = header["card"]["data"]["decoders"]
-    except (RuntimeError, KeyError, ValidationError) as error:
-        raise InputError(f"{path} does not fit any network of this release: {error!r}") from error
-    finite = all(tensor.isfinite().all() for tensor in network.state_dict().values())
-    require(finite, f"{path} holds NaN weights.")
     return network.to(torch_device(device)).eval()

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch.nn.functional import normalize
 
+from mrogwm_core.parameters import parameters_of, restore
 from mrogwm_core.resources import shipped
 from mrogwm_core.scene.anchors import GAUSSIANS_PER_ANCHOR, LATENTS, Anchors
 from mrogwm_core.scene.rendering.discs import Discs
@@ -36,18 +37,15 @@ class ShapeDecoders(nn.Module):
     @classmethod
     def load(cls, file: Path | None = None) -> Self:
         """Frozen. Without a file, the shipped ones."""
-        decoders = cls()
-        arrays, _ = _DECODERS.read(file or shipped("models") / "splat_decoders.safetensors")
-        decoders.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+        decoders, file = cls(), file or shipped("models") / "splat_decoders.safetensors"
+        restore(decoders, _DECODERS.read(file)[0], file)
         return decoders.requires_grad_(False)
 
     def save(self, file: Path, card: dict[str, Any]) -> None:
-        _DECODERS.write(
-            file, {name: t.cpu().numpy() for name, t in self.state_dict().items()}, card=card
-        )
+        _DECODERS.write(file, parameters_of(self), card=card)
 
     def fingerprint(self) -> str:
-        return fingerprint(tensor.cpu().numpy() for tensor in self.state_dict().values())
+        return fingerprint(parameters_of(self).values())
 
 
 def decode(anchors: Anchors, shape: ShapeDecoders, colour: nn.Module) -> Discs:
