@@ -35,7 +35,7 @@ def reconstruct(
         out: The scene's file, ending in .safetensors.
         views: Of a longer capture, this many are used, evenly spread.
         depth_unit_m: Of nerfstudio's depth images. The other formats state their own.
-        params_file: The graph's YAML, for object names, the tool and the scene's settings.
+        params_file: The graph's YAML, for object names, a bag's topics, the tool and the fit.
     """
     import torch
     from tqdm import tqdm

@@ -16,7 +16,7 @@ from mrogwm_core.geometry.poses import Pose
 from mrogwm_core.scene.scanning import Sieve
 from mrogwm_core.scene.views import View
 from mrogwm_ros import decoding, topics
-from mrogwm_ros.cameras import IMAGE_TOPICS, CameraInput, PoseInputs
+from mrogwm_ros.cameras import CameraInput, PoseInputs
 from mrogwm_ros.settings import Settings
 
 
@@ -59,28 +59,44 @@ def _distinct_views(folder: Path, settings: Settings) -> Iterator[tuple[View, di
         yield from _replay(reader, settings)
 
 
+def _cameras(reader: AnyReader, settings: Settings) -> list[CameraInput]:
+    """Those whose topics the settings name, or else all that have masks, in whatever namespace."""
+    named = [
+        CameraInput(name, settings.mask_labels(name))
+        for name in settings.cameras
+        if any(key.startswith(f"{name}/") for key in settings.lab.topics)
+    ]
+    masks = (re.fullmatch(topics.MASK.format("(.*)"), topic) for topic in reader.topics)
+    cameras = named or [CameraInput(match[1]) for match in masks if match]
+    require(
+        cameras,
+        f"it has no topic {topics.MASK.format('<camera>')}. Name a lab's own with --params-file",
+    )
+    return cameras
+
+
+def _recorded(reader: AnyReader, name: str) -> str:
+    """The full name of a topic that is needed."""
+    found = [t for t in reader.topics if t == name or t.endswith(f"/{name}")]
+    require(len(found) < 2, f"{name} could be any of {', '.join(found)}")
+    require(found and reader.topics[found[0]].msgcount, f"it has no message on {name}")
+    return found[0]
+
+
 def _replay(reader: AnyReader, settings: Settings) -> Iterator[tuple[View, dict[str, int]]]:
-    """Cameras are known by their masks, and topics by their endings, in whatever namespace."""
+    """Poses are those on our own topics, which the graph has brought into the base frame."""
     poses, sieve, frame = PoseInputs(settings), Sieve(), ""
     used: set[str] = set()
     faults: dict[str, str] = {}
-    cameras = [
-        CameraInput(m[1])
-        for topic in reader.topics
-        if (m := re.fullmatch(topics.MASK.format("(.*)"), topic))
-    ]
-    require(cameras, f"it has no topic {topics.MASK.format('<camera>')}")
+    cameras, labs = _cameras(reader, settings), settings.lab.topics
     routes = {
-        t.format(c.name): (c, t) for c in cameras for t in (*IMAGE_TOPICS, topics.CAMERA_INFO)
+        _recorded(reader, labs.get(t.format(c.name), t.format(c.name))): (c, t)
+        for c in cameras
+        for t in (*c.image_topics, topics.CAMERA_INFO)
     }
     tracks: dict[str, Callable[[float, Pose], None]] = {
-        topics.CAMERA_POSE.format(camera.name): camera.add_pose for camera in cameras
+        _recorded(reader, topics.CAMERA_POSE.format(c.name)): c.add_pose for c in cameras
     }
-    for topic in [*routes, *tracks]:
-        require(
-            topic in reader.topics and reader.topics[topic].msgcount,
-            f"it has no message on {topic}",
-        )
     for topic in reader.topics:
         if match := re.search(f"/{topics.OBJECT_POSE.format('([^/]+)')}$", topic):
             tracks[topic] = poses.objects[match[1]].add
@@ -118,6 +134,7 @@ def _replay(reader: AnyReader, settings: Settings) -> Iterator[tuple[View, dict[
         except InputError as error:  # as in the graph, a bad message is dropped
             faults[topic] = f"{topic}: {error}"
     for camera in cameras:
-        causes = [fault for topic, fault in faults.items() if topic.startswith(camera.name)]
+        own = {topic for topic, (owner, _) in routes.items() if owner is camera}
+        causes = [fault for topic, fault in faults.items() if topic in own or camera.name in topic]
         cause = "; ".join(causes) or camera.obstacle() or "no mask shows an object"
         require(camera.name in used, f"{camera.name} gives no view: {cause}")

@@ -91,7 +91,7 @@ def write_bop(folder, views, with_world=True):
     (folder / "scene_gt.json").write_text(json.dumps(truth))
 
 
-def write_bag(folder, views, storage=StoragePlugin.MCAP):
+def write_bag(folder, views, storage=StoragePlugin.MCAP, renamed=None):
     store, connections = get_typestore(Stores.ROS2_JAZZY), {}
     with Writer(folder, version=8, storage_plugin=storage) as bag:
         for i, view in enumerate(views):
@@ -111,7 +111,9 @@ def write_bag(folder, views, storage=StoragePlugin.MCAP):
                 package = "geometry_msgs" if isinstance(message, PoseStamped) else "sensor_msgs"
                 if topic not in connections:
                     connections[topic] = bag.add_connection(
-                        f"/lab/{topic}", f"{package}/msg/{type(message).__name__}", typestore=store
+                        (renamed or {}).get(topic, f"/lab/{topic}"),
+                        f"{package}/msg/{type(message).__name__}",
+                        typestore=store,
                     )
                 bag.write(connections[topic], 10**8 * i + n, serialize_message(message))
 
@@ -178,6 +180,16 @@ def test_a_bag(views, tmp_path, storage):
     warming_up = replace(views[0], depth_m=0 * views[0].depth_m)
     write_bag(tmp_path / "bag", [warming_up, *views], storage)
     assert_boxes(run(tmp_path / "bag"), in_own_frames=True)
+
+
+def test_a_bag_of_a_labs_own_topics(views, tmp_path, capsys):
+    renamed = {"wrist/depth/image_raw": "/d435/aligned", "wrist/segmentation": "/sam/labels"}
+    write_bag(tmp_path / "bag", views, renamed=renamed)
+    assert run(tmp_path / "bag") == 2
+    assert "--params-file" in capsys.readouterr().err
+    parameters = {"cameras": ["wrist"], "lab": {"topics": renamed}}
+    (file := tmp_path / "lab.yaml").write_text(json.dumps({"/**": {"ros__parameters": parameters}}))
+    assert_boxes(run(tmp_path / "bag", "--params-file", str(file)), in_own_frames=True)
 
 
 def edit_frame(folder, **changes):
