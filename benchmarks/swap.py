@@ -32,6 +32,8 @@ def push(
         open_lab(mesh_files(pool), _LOG, 1000 * seed, tracker, soak_minutes > 0) as session,
     ):
         lines = (HERE / "lab.yaml").read_text().replace("command: pose", f"command: {command}")
+        if command == "joint_trajectory":  # soft joints: two objects push the tip back by 2.4 cm
+            lines += "    control: {max_tracking_error_m: 0.04}\n"
         kept = [line for line in lines.splitlines() if not (tracker and "vrpn" in line)]
         (settings := Path(folder, "lab.yaml")).write_text("\n".join(kept))
         session.start_graph(settings, *["--tracker"] * tracker)

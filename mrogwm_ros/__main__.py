@@ -1,5 +1,6 @@
 """Runs one node: `mrogwm_node NAME --ros-args ...`, or `python -m mrogwm_ros NAME ...`."""
 
+import gc
 import importlib
 import os
 import signal
@@ -62,6 +63,7 @@ def main() -> int:
     try:
         node, executor = module.NODE(), SingleThreadedExecutor()
         executor.add_node(node)
+        gc.freeze()  # a full collection would walk the libraries for longer than a control period
         try:
             while not lifetime.is_over() and node.exit_status is None:
                 executor.spin_once(0.1)

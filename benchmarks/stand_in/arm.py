@@ -1,5 +1,6 @@
 """The physics, with franka_ros2's topics at 1 kHz and a motion capture system's at 30 Hz."""
 
+import gc
 import time
 from array import array
 from collections import deque
@@ -141,6 +142,7 @@ def main(meshes: list[Path], first: int, mocap: bool, may_slow: bool) -> None:
     lab, executor = Lab(meshes, mocap, may_slow), SingleThreadedExecutor()
     executor.add_node(lab)
     lab.do(str(first))
+    gc.freeze()  # a real arm has no pauses for collecting garbage
     while True:
         for _ in range(8):
             lab.step()
