@@ -13,6 +13,7 @@ from mrogwm_core.scene.anchors import adapt, seed_anchors
 from mrogwm_core.scene.calibration import disagreements
 from mrogwm_core.scene.clouds import Cloud, Sighting, vote
 from mrogwm_core.scene.decoders import ShapeDecoders
+from mrogwm_core.scene.descent import Descent
 from mrogwm_core.scene.model import Scene
 from mrogwm_core.scene.reconstruction import Reconstruction, reconstruct
 from mrogwm_core.scene.scanning import Scan
@@ -56,6 +57,17 @@ def test_a_camera_that_is_off_to_the_side_of_a_rod_is_found_however_the_rod_lies
     top = max(views, key=lambda view: view.T_base_camera[2, 3])
     error = yaw_pose(0.0, 0.08 * pose[:3, 1])
     assert disagreements(replace(top, T_base_camera=error @ top.T_base_camera), {"rod": 1})
+
+
+def test_the_descent_is_pytorchs_adam():
+    ours, theirs = (torch.linspace(-1, 2, 5).requires_grad_() for _ in range(2))
+    descent, adam = Descent([ours], 0.2), torch.optim.Adam([theirs], lr=0.1, eps=1e-12)
+    for _ in range(20):
+        adam.zero_grad()
+        (ours**4 + theirs**4).sum().backward()
+        descent.step(0.5)
+        adam.step()
+    torch.testing.assert_close(ours, theirs)
 
 
 def test_gaussians_lie_on_each_box_in_its_own_frame_and_face_outward(scene):

@@ -11,6 +11,7 @@ from mrogwm_core.geometry.poses import Pose, invert, transform
 from mrogwm_core.scene.anchors import GAUSSIANS_PER_ANCHOR, Anchors, adapt
 from mrogwm_core.scene.clouds import Sighting
 from mrogwm_core.scene.decoders import ShapeDecoders, decode, make_decoder
+from mrogwm_core.scene.descent import Descent
 from mrogwm_core.scene.losses import NO_BODY, Target, loss, roughness
 from mrogwm_core.scene.model import ObjectModel
 from mrogwm_core.scene.rendering.discs import Discs
@@ -58,7 +59,7 @@ class Fit:
         self._body_of = anchors.body.repeat_interleave(GAUSSIANS_PER_ANCHOR)
         self._ids = one_hot(self._body_of, self._bodies).float()
         self._pulls = torch.zeros_like(anchors.seed_sigmas_m)
-        self._optimiser: torch.optim.Optimizer | None = None
+        self._descents: list[Descent] = []
 
     def step(self) -> bool:
         """False once there is none left to take."""
@@ -68,19 +69,17 @@ class Fit:
         if 0 < share <= 0.5 and self._done % settings.adapt_every == 0:
             opacities = self._discs().opacities.detach().view_as(self._pulls)
             self._adopt(adapt(self.anchors, opacities, self._pulls, self._anchor_m))
-        optimiser = self._optimiser = self._optimiser or self._make_optimiser()
-        for group in optimiser.param_groups:
-            group["lr"] = group["top_rate"] * (1 + math.cos(math.pi * share)) / 2
+        self._descents = self._descents or self._make_descents()
         target = self._target(self._views[self._order[self._done]])
         discs = self._discs().moved(target.T_camera_bodies[self._body_of]).one_sided()
         discs = discs._replace(opacities=discs.opacities * target.present[self._body_of])
         rendering = rasterise(discs, torch.cat([discs.rgb, self._ids], dim=1), target.camera)
-        optimiser.zero_grad()
         loss(
             rendering, target, self._noise_m, settings.ssim_weight, share >= _NORMALS_FROM
         ).backward()
         self._pulls += torch.linalg.vector_norm(self.anchors.offsets.grad, dim=2)
-        optimiser.step()
+        for descent in self._descents:
+            descent.step((1 + math.cos(math.pi * share)) / 2)
         self._done += 1
         return True
 
@@ -104,20 +103,17 @@ class Fit:
     def _discs(self) -> Discs:
         return decode(self.anchors, self._shape, self._colour)
 
-    def _make_optimiser(self) -> torch.optim.Optimizer:
+    def _make_descents(self) -> list[Descent]:
         offsets, *latents = (part.requires_grad_() for part in self.anchors[-3:])
         decoders = [
             p for p in (*self._colour.parameters(), *self._shape.parameters()) if p.requires_grad
         ]
         offset_rate_m = self._settings.offset_rate_m / roughness(self._noise_m) ** 1.2
-        groups = [
-            ([offsets], offset_rate_m),
-            (latents, self._settings.latent_rate),
-            (decoders, _DECODER_RATE),
+        return [
+            Descent([offsets], offset_rate_m),
+            Descent(latents, self._settings.latent_rate),
+            Descent(decoders, _DECODER_RATE),
         ]
-        return torch.optim.Adam(
-            [{"params": p, "top_rate": rate} for p, rate in groups], eps=1e-12, fused=True
-        )
 
     def _target(self, seen: dict[int, Sighting]) -> Target:
         view = next(iter(seen.values())).view

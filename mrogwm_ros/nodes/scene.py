@@ -26,7 +26,7 @@ from mrogwm_ros.cameras import PoseInputs
 from mrogwm_ros.markers import to_markers
 from mrogwm_ros.nodes.watching import WatchingNode
 
-_PERIOD_S, _SECOND_LOOK_S, _STALLED_S = 0.05, 2.0, 3.0
+_PERIOD_S, _SECOND_LOOK_S, _STALLED_S, _DISCOVERY_S = 0.05, 2.0, 3.0, 1.0
 _NOTHING_NEW = "no new view shows an object. Move the camera or, if it is fixed, lower scene.views"
 
 
@@ -39,6 +39,7 @@ class SceneNode(WatchingNode):
         self._clouds = self.publisher(PointCloud2, topics.GAUSSIANS)
         self._markers = self.publisher(MarkerArray, topics.MARKERS)
         self._goal: Goal | None = None
+        self._asked_s: dict[str, float] = {}  # for each object's poses
         self.listen(DiagnosticStatus, topics.STATUS, self._on_status, qos.LATCHED)
         self.sense_poses(topics.TOOL_POSE, self._poses.tool.add)
         self.create_service(Trigger, "rescan", self._on_rescan)
@@ -121,18 +122,19 @@ class SceneNode(WatchingNode):
 
     def _add(self, time_s: float, view: View) -> None:
         labels = self._poses.names_in(view)
-        for name in labels:
+        for name in labels.keys() - self._asked_s.keys():
+            self._asked_s[name] = time.monotonic()
             self.sense_object(name, self._poses.objects[name].add)
         view = self._poses.attach(time_s, view, labels)
         if self.settings.tracker and self._scene is None:
             # Its poses are the last scan's, and could put an origin far outside a new object.
             view = replace(view, T_base_objects={})
         for name, label in labels.items():
-            topic = self.resolve_topic_name(topics.OBJECT_POSE.format(name))
-            require(
-                self.settings.tracker or label in view.T_base_objects,
-                f"no pose has come on {topic}",
-            )
+            if not self.settings.tracker and label not in view.T_base_objects:
+                topic = self.resolve_topic_name(topics.OBJECT_POSE.format(name))
+                waited_s = time.monotonic() - self._asked_s[name]
+                require(waited_s < _DISCOVERY_S, f"no pose has come on {topic}")
+                return
         before = self._scan.new_views
         self._scan.add(view, labels)
         if self._scan.new_views > before:

@@ -30,7 +30,6 @@ from mrogwm_sim.rigs import Rig
 from mrogwm_sim.video import Recorder
 from mrogwm_sim.world import TOOL
 
-_WATCHED_TICKS, _OTHER_TICKS = 2, 10  # between images
 _MAX_CATCH_UP = 20  # steps
 _LONGEST_PAUSE_S = 600.0
 
@@ -126,10 +125,14 @@ class SimBridgeNode(BaseNode):
             return
         self._publish_state(now_s)
         self._ticks += 1
-        watched = self.settings.tracker or self._status.state != State.PUSHING
-        if self._ticks % (_WATCHED_TICKS if watched else _OTHER_TICKS) == 0:
+        if self._ticks % self._ticks_between_images() == 0:
             for name, view in zip(self._cameras, self._rig.look(), strict=False):
                 self._publish_view(now_s, name, view)
+
+    def _ticks_between_images(self) -> int:
+        if self._status.state == State.SCANNING and self._rig.cameras == 1:
+            return 1  # a moving camera's scan lasts until it has enough views
+        return 2 if self.settings.tracker or self._status.state != State.PUSHING else 10
 
     def _steps_allowed(self) -> int:
         if not self.settings.pause_clock:
