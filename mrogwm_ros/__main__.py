@@ -43,6 +43,7 @@ def main() -> int:
     lifetime, name = _Lifetime(), "".join(sys.argv[1:2])
     if name not in NODES:
         sys.exit(f"usage: mrogwm_node {{{','.join(NODES)}}} [--ros-args ...]")
+    gc.disable()  # imports make no garbage, and looking for it takes a fifth of their time
     try:
         import rclpy
         from rclpy.executors import SingleThreadedExecutor
@@ -64,6 +65,7 @@ def main() -> int:
         node, executor = module.NODE(), SingleThreadedExecutor()
         executor.add_node(node)
         gc.freeze()  # a full collection would walk the libraries for longer than a control period
+        gc.enable()
         try:
             while not lifetime.is_over() and node.exit_status is None:
                 executor.spin_once(0.1)

@@ -1,5 +1,6 @@
 """What the nodes share: settings, a clock, and callbacks that survive bad messages."""
 
+import gc
 import time
 from collections.abc import Callable
 from dataclasses import asdict
@@ -184,9 +185,15 @@ class ReportingNode(BaseNode):
     def __init__(self, name: str, **options: Any) -> None:
         super().__init__(name, **options)
         self._name, self._reported = name, Status(State.STOPPED)
+        self._was_ready = False
         self._reports = self.publisher(DiagnosticStatus, topics.REPORT.format(name), qos.LATCHED)
 
     def report(self, state: State, reason: str = "") -> None:
+        if state == State.IDLE and not self._was_ready:
+            # A later collection would walk all that compiling has left, for half a second.
+            gc.collect()
+            gc.freeze()
+            self._was_ready = True
         if (status := Status(state, reason)) != self._reported:
             self._reported = status
             self._reports.publish(messages.to_status(self._name, status))

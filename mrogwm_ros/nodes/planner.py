@@ -18,19 +18,21 @@ from mrogwm_core.errors import InputError
 from mrogwm_core.geometry.poses import Pose, make_pose
 from mrogwm_core.planning.observer import Observer
 from mrogwm_core.planning.planner import Plan, Planner
+from mrogwm_core.planning.rehearsal import rehearse
 from mrogwm_core.planning.stalls import GaveUp
 from mrogwm_core.scene.model import Scene
 from mrogwm_ros import messages, qos, topics
 from mrogwm_ros.nodes.base import ReportingNode
 
 _POLL_S, _QUEUE = 0.1, 32  # the queue holds the poses that arrive while we plan
+_PREPARING = "the planner is preparing (a first run compiles)"
 
 
 class PlannerNode(ReportingNode):
     def __init__(self) -> None:
         super().__init__("planner")
         use_one_thread()
-        self._observer, self._was_ready = Observer(), False
+        self._observer = Observer()
         self._network: Network | None = None
         self._scene: Scene | None = None
         self._planner: Planner | None = None
@@ -70,12 +72,15 @@ class PlannerNode(ReportingNode):
         """Tried again at each tick, so that mending the weights file needs no restart."""
         settings = self.settings
         try:
-            self._network = self._network or load_network(settings.model, settings.device)
+            if self._network is None:
+                self._network = load_network(settings.model, settings.device)
+                self.report(State.WAITING, _PREPARING)
+                rehearse(self._network)
             if self._scene is None:
                 self.report(State.WAITING, "the planner has no scene yet")
                 return
             if not self._was_ready:  # a refined scene must not turn goals away
-                self.report(State.WAITING, "the planner is preparing (a first run compiles)")
+                self.report(State.WAITING, _PREPARING)
             started_s = time.perf_counter()
             planner = Planner(
                 self._network,
@@ -94,7 +99,7 @@ class PlannerNode(ReportingNode):
                 "The transformer's plans may expire before they are made. "
                 "In simulation, set pause_clock:=true."
             )
-        self._planner, self._was_ready = planner, True
+        self._planner = planner
         self.report(State.IDLE)
 
     def _publish(self, plan: Plan, T_base_tool: Pose) -> None:
