@@ -29,6 +29,7 @@ _LEVELS = {
     State.WAITING: DiagnosticStatus.WARN,
     State.STOPPED: DiagnosticStatus.WARN,
 }
+FITTING = "fitting Gaussians"  # how a status's reason starts once a scan has its views
 
 
 def to_stamp(time_s: float) -> Time:

@@ -79,7 +79,7 @@ class SceneNode(WatchingNode):
 
     def _progress(self) -> tuple[State, str]:
         if self._fitting:
-            return State.SCANNING, f"fitting Gaussians to {', '.join(self._scan.labels)}"
+            return State.SCANNING, f"{messages.FITTING} to {', '.join(self._scan.labels)}"
         if silence := self.silence():
             return State.WAITING, silence
         have, wanted = self._scan.new_views, self.settings.scene.views

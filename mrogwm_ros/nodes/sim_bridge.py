@@ -130,9 +130,11 @@ class SimBridgeNode(BaseNode):
                 self._publish_view(now_s, name, view)
 
     def _ticks_between_images(self) -> int:
-        if self._status.state == State.SCANNING and self._rig.cameras == 1:
-            return 1  # a moving camera's scan lasts until it has enough views
-        return 2 if self.settings.tracker or self._status.state != State.PUSHING else 10
+        status = self._status
+        if status.state == State.PUSHING or status.reason.startswith(messages.FITTING):
+            return 2 if self.settings.tracker else 10  # the cores have better things to do
+        # A moving camera's scan lasts until it has enough views.
+        return 1 if status.state == State.SCANNING and self._rig.cameras == 1 else 2
 
     def _steps_allowed(self) -> int:
         if not self.settings.pause_clock:
