@@ -81,6 +81,7 @@ class SceneNode(WatchingNode):
         if self._fitting:
             return State.SCANNING, f"{messages.FITTING} to {', '.join(self._scan.labels)}"
         if silence := self.silence():
+            self._last_view_s = time.monotonic()  # or the first image would find the scan stalled
             return State.WAITING, silence
         have, wanted = self._scan.new_views, self.settings.scene.views
         if not self._problem and time.monotonic() - self._last_view_s > _STALLED_S:
