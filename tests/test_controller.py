@@ -87,6 +87,15 @@ def test_a_soft_arm_under_a_heavy_load_is_led_more_slowly_and_not_stopped():
     assert 0.45 < rig.T_base_tool[0, 3] < 0.55
 
 
+@pytest.mark.parametrize(("off_m", "state"), [(0.0085, State.SUCCEEDED), (0.0115, State.PUSHING)])
+def test_noisy_poses_settle_just_inside_the_goal_and_not_just_outside(off_m, state):
+    rig, rng = Rig().start(), np.random.default_rng(0)
+    for _ in range(100):
+        rig.cup = rng.normal((0.7 + off_m, 0.1, 0.0), 0.002)
+        rig.run(0.05, toward=(0.5, 0, 0.05))
+    assert rig.status.state == state
+
+
 def test_nothing_is_sent_without_a_goal():
     rig = Rig().run(2, toward=(0.6, 0, 0.05))
     assert (rig.sent, rig.status.state) == ([], State.IDLE)

@@ -1,5 +1,6 @@
 """The only thing that commands the arm. It owns the goal, and stops for any doubt."""
 
+from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -18,7 +19,7 @@ from mrogwm_core.geometry.tool import Tool
 from mrogwm_core.scene.model import Scene
 from mrogwm_core.timing import CONTROL_PERIOD_S
 
-SETTLE_S = 1.0
+_SETTLE_TICKS = round(1.0 / CONTROL_PERIOD_S)
 REPEAT_S = 3.0
 _FIRST_PLAN_S = 3.0
 _NUDGE_M = 0.015  # of an object that is to be left; less may be noise
@@ -60,11 +61,16 @@ class _Motion:
     workspace: Workspace
     p_base_left: dict[str, Point]  # of the objects that are to be left
     started_s: float
-    unsettled_s: float  # when the tool last moved, or the object was last off its goal
     T_base_target: Pose | None = None
     paths: Timetable = field(default_factory=Timetable)
     path: TimedPath | None = None  # that it follows
     step_m: Point = field(default_factory=lambda: np.zeros(3))  # the target's last
+    held: deque[bool] = field(default_factory=lambda: deque(maxlen=_SETTLE_TICKS))  # since it moved
+
+    def is_settled(self) -> bool:
+        """Noisy poses of an object near the edge of its goal would never all be inside."""
+        held = self.held
+        return len(held) == _SETTLE_TICKS and held[0] and held[-1] and sum(held) > 0.75 * len(held)
 
 
 class Controller:
@@ -153,9 +159,7 @@ class Controller:
             return
         left = {name: poses[name][:3, 3] for name in self._rules.leave}
         # A target that still stands is kept, since the arm may be lagging it under load.
-        self._motion = _Motion(
-            goal, workspace, left, now_s, now_s, self._T_base_hold, step_m=step_m
-        )
+        self._motion = _Motion(goal, workspace, left, now_s, self._T_base_hold, step_m=step_m)
         self._outcome = self._T_base_hold = None
 
     def accept_path(self, now_s: float, path: TimedPath) -> None:
@@ -232,9 +236,10 @@ class Controller:
             motion.step_m = np.zeros(3)
         self._require_rules(motion, motion.T_base_target, after)
         T_base_target = motion.T_base_target = make_pose(motion.T_base_target[:3, :3], after)
-        if np.linalg.norm(after - before) > _STILL_M or not motion.goal.holds(self._poses()):
-            motion.unsettled_s = now_s
-        elif now_s - motion.unsettled_s >= SETTLE_S:
+        motion.held.append(motion.goal.holds(self._poses()))
+        if np.linalg.norm(after - before) > _STILL_M:
+            motion.held.clear()
+        elif motion.is_settled():
             self.halt(State.SUCCEEDED, "")
         return T_base_target
 
