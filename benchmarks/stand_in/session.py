@@ -17,7 +17,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from scipy.spatial.transform import Rotation
-from std_msgs.msg import Float64MultiArray, String
+from std_msgs.msg import Float64MultiArray, String, UInt8MultiArray
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
@@ -42,6 +42,8 @@ class Session:
         self.status, self.truth, self.seen = "", np.array([-1.0]), np.zeros(3)
         self.commands: list[tuple[float, list[float]]] = []  # when each came, and its numbers
         node.create_subscription(DiagnosticStatus, "status", self._on_status, LATCHED)
+        self._scenes = 0
+        node.create_subscription(UInt8MultiArray, "scene/model", self._on_scene, LATCHED)
         node.create_subscription(Float64MultiArray, "/lab/truth", self._on_truth, 1)
         node.create_subscription(PoseStamped, "objects/first/pose", self._on_seen, 1)
         node.create_subscription(PoseStamped, "/target_pose", self._on_command, 50)
@@ -73,6 +75,9 @@ class Session:
 
     def _on_status(self, message: DiagnosticStatus) -> None:
         self.status = f"{message.message}: {message.values[0].value}"
+
+    def _on_scene(self, _: UInt8MultiArray) -> None:
+        self._scenes += 1
 
     def _on_truth(self, message: Float64MultiArray) -> None:
         self.truth = np.array(message.data)
@@ -115,9 +120,9 @@ class Session:
         self.wait(lambda: self.truth[0] == episode)
         self.spin(1.0)
         self.call("rescan")
-        self.wait(lambda: "scanning" in self.status, 30)
-        self.wait_until_ready()
-        self.spin(0.5)
+        scenes = self._scenes
+        self.wait(lambda: self._scenes > scenes, 60)
+        self.spin(1.0)  # for the planner to take it
         self.wait_until_ready()
 
     def send_goal(self, xy: np.ndarray) -> None:
