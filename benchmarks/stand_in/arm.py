@@ -1,9 +1,11 @@
 """The physics, with franka_ros2's topics at 1 kHz and a motion capture system's at 30 Hz."""
 
 import gc
+import os
 import time
 from array import array
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
 
 import mujoco
@@ -143,6 +145,9 @@ def main(meshes: list[Path], first: int, mocap: bool, may_slow: bool) -> None:
     executor.add_node(lab)
     lab.do(str(first))
     gc.freeze()  # a real arm has no pauses for collecting garbage
+    if not may_slow:
+        with suppress(PermissionError):  # nor does it wait for a core, where that is allowed
+            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
     while True:
         for _ in range(8):
             lab.step()
