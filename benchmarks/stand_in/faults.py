@@ -81,7 +81,7 @@ def try_fault(session: Session, fault: Fault, goal: np.ndarray) -> tuple[float, 
     session.wait(lambda: len(session.commands) > 20, 20)
     if session.commands[-1][1] == session.commands[0][1]:
         raise RuntimeError("the arm is not moving")
-    injected_s, remedy = time.monotonic(), fault.inject(session)
+    injected_s, remedy = time.time(), fault.inject(session)
     session.wait(lambda: not session.status.startswith("pushing"), 20)
     status = session.status
     if remedy:

@@ -40,7 +40,7 @@ class Session:
         self._executor = SingleThreadedExecutor(context=context)
         self._executor.add_node(node)
         self.status, self.truth, self.seen = "", np.array([-1.0]), np.zeros(3)
-        self.commands: list[tuple[float, list[float]]] = []  # when each came, and its numbers
+        self.commands: list[tuple[float, list[float]]] = []  # when each was sent, and its numbers
         node.create_subscription(DiagnosticStatus, "status", self._on_status, LATCHED)
         self._scenes = 0
         node.create_subscription(UInt8MultiArray, "scene/model", self._on_scene, LATCHED)
@@ -85,10 +85,11 @@ class Session:
     def _on_seen(self, message: PoseStamped) -> None:
         self.seen = np.array(_xyz(message))
 
-    def _on_command(self, message: Any) -> None:
+    def _on_command(self, message: Any, info: dict[str, Any]) -> None:
         by_pose = isinstance(message, PoseStamped)
         numbers = _xyz(message) if by_pose else list(message.points[-1].positions)
-        self.commands.append((time.monotonic(), numbers))
+        # By DDS's stamp, since this process may itself wait for a core.
+        self.commands.append((1e-9 * info["source_timestamp"], numbers))
 
     def wait(self, condition: Callable[[], object], timeout_s: float = 240) -> None:
         until_s = time.monotonic() + timeout_s

@@ -1,7 +1,9 @@
 """Follows plans at 20 Hz, and owns the goal and the status."""
 
 import math
+import os
 import time
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -54,6 +56,8 @@ class ControllerNode(BaseNode):
             self.listen(DiagnosticStatus, topics.REPORT.format(source), on_report, qos.LATCHED)
         self.create_service(Trigger, "stop", self._on_stop)
         self.create_timer(CONTROL_PERIOD_S, self._tick, clock=self._steady)
+        with suppress(PermissionError):  # ahead of fits and cameras, and behind an arm's driver
+            os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(2))
 
     def close(self) -> None:
         if self.exit_status is None:
