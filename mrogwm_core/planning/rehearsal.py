@@ -15,7 +15,7 @@ def rehearse(network: Network) -> None:
     """On a small ball."""
     outward = np.random.default_rng(0).standard_normal((100, 3), np.float32)
     centres = _RADIUS_M * outward / np.linalg.norm(outward, axis=1, keepdims=True)
-    axes_u = 0.3 * np.cross(centres, np.float32([0, 0, 1]))
+    axes_u = 0.3 * np.cross(centres, np.array([0, 0, 1], np.float32))
     axes_v, ones = np.cross(centres, axes_u) / _RADIUS_M, np.ones_like(centres)
     T_base_ball, latents = yaw_pose(0.0, np.array([0.5, 0.0, _RADIUS_M])), np.zeros((20, 32))
     ball = ObjectModel(
