@@ -91,7 +91,7 @@ class Stage:
         place = _UNITS_PER_M * np.append(xy_base, self._table_z_m)
         return self.server.scene.add_transform_controls(
             "/marker",
-            1.5,
+            _UNITS_PER_M * 0.16,  # so that it reaches out from under an object at its goal
             active_axes=(True, True, False),
             disable_rotations=True,
             depth_test=False,
