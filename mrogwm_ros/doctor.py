@@ -117,7 +117,7 @@ class _Doctor(PosesNode):
                     for t, kinds in offered
                     if kinds[0].endswith(f"/{kind}") and t not in self.inputs
                 ]
-                hint = f" These carry a {kind}: {', '.join(others[:8])}." if others else ""
+                hint = f" These carry {kind}s: {', '.join(others[:8])}." if others else ""
                 yield f"Nothing comes on {topic}.{hint}"
             elif self._ages_s[topic]:
                 age_s = float(np.median(self._ages_s[topic]))
