@@ -37,6 +37,7 @@ class Session:
         )
         stack.callback(context.shutdown)
         self.node = node = rclpy.create_node("operator", namespace="mrogwm", context=context)
+        stack.callback(node.destroy_node)  # or its publishers would outlive it, as rivals
         self._executor = SingleThreadedExecutor(context=context)
         self._executor.add_node(node)
         self.status, self.truth, self.seen = "", np.array([-1.0]), np.zeros(3)
